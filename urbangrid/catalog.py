@@ -1,0 +1,182 @@
+"""Every indicator, declared once. Schema, checks, docs, prompts and legends derive from here."""
+
+from dataclasses import dataclass
+from math import inf, log
+from typing import Literal
+
+Stat = Literal["sum", "mean", "min", "max"]
+
+GRID_COLUMNS = ("city", "year", "cell_id", "geometry", "area_km2", "inside_share")
+SEARCH_RADIUS_M = 10_000
+
+
+@dataclass(frozen=True)
+class Indicator:
+    column: str
+    title: str
+    unit: str
+    definition: str
+    domain: str
+    source: str
+    """The key under `sources:` that feeds it."""
+    range: tuple[float, float] = (0, inf)
+    dtype: Literal["float64", "int64", "string"] = "float64"
+    paper_name: str | None = None
+    stat: Stat | None = None
+    """Set for raster indicators, which need no code beyond their entry."""
+    factor: float = 1
+    """Converts the raster's unit to the column's."""
+    needs_all_months: bool = False
+    additive: bool = False
+    """Whether cells add up to the city's total, which a check then verifies."""
+    model_labelled: bool = False
+    auxiliary: bool = False
+    """Describes how well other columns are covered, not the city itself."""
+
+
+def _distance(place: str, paper_name: str) -> Indicator:
+    return Indicator(
+        f"dist_{place}_km", f"Distance to a {place}", "km",
+        f"Straight line from the cell's centre to the nearest {place}; null beyond 10 km.",
+        "accessibility", "osm", (0, SEARCH_RADIUS_M / 1000), paper_name=paper_name,
+    )  # fmt: skip
+
+
+def _walk(place: str) -> Indicator:
+    return Indicator(
+        f"walk_{place}_km", f"Walk to a {place}", "km",
+        f"Shortest walk from the cell's centre to a {place}, with both legs to the network; "
+        "null if there is none within 10 km.",
+        "accessibility", "osm", (0, SEARCH_RADIUS_M / 1000),
+    )  # fmt: skip
+
+
+def _perception(quality: str) -> Indicator:
+    return Indicator(
+        quality, f"Looks {quality}", "score, 0-10",
+        f"Mean model score for how {quality} the cell's outdoor street images of that year look.",
+        "perception", "street", (0, 10), paper_name=quality.capitalize(), model_labelled=True,
+    )  # fmt: skip
+
+
+def _view_share(name: str, what: str) -> Indicator:
+    return Indicator(
+        f"{name}_view_share", f"{name.capitalize()} in view", "share, 0-1",
+        f"Mean share of {what} pixels in the cell's outdoor street images, from a segmentation model.",
+        "perception", "street", (0, 1), model_labelled=True,
+    )  # fmt: skip
+
+
+PERCEPTIONS = ("safe", "lively", "wealthy", "beautiful", "boring", "depressing")
+
+# fmt: off
+_INDICATORS = (
+    Indicator(
+        "population", "Population", "people", "People who live in the cell.",
+        "society", "population", paper_name="Popu", stat="sum", additive=True,
+    ),
+    Indicator(
+        "co2_tc_month", "Fossil carbon emissions", "t C per source pixel per month",
+        "Mean fossil carbon emitted per source pixel and month, over the chosen months (July by default).",
+        "environment", "co2", paper_name="CO2", stat="mean",
+    ),
+    Indicator(
+        "co2_total_t", "Yearly fossil CO2", "t CO2", "Fossil CO2 emitted in the cell over the whole year.",
+        "environment", "co2", paper_name="Carbon", stat="sum", factor=44 / 12, needs_all_months=True,
+        additive=True,
+    ),
+    Indicator(
+        "no2_ugm3", "Nitrogen dioxide", "µg/m³", "Annual mean concentration of NO2.",
+        "environment", "no2", (0, 1000), paper_name="NO2", stat="mean",
+    ),
+    Indicator(
+        "pm25_ugm3", "Fine particles", "µg/m³", "Annual mean concentration of PM2.5.",
+        "environment", "pm25", (0, 1000), paper_name="PM2.5", stat="mean",
+    ),
+    Indicator(
+        "ndvi", "Vegetation index", "NDVI, -1 to 1",
+        "Mean NDVI at midsummer: July, or January south of the equator.",
+        "environment", "ndvi", (-1, 1), paper_name="NDVI", stat="mean",
+    ),
+    Indicator(
+        "quietness", "Quietness", "index, 0-1000", "Mean Quietness Suitability Index; higher is quieter.",
+        "environment", "quietness", (0, 1000), paper_name="QSI", stat="mean",
+    ),
+    Indicator(
+        "gdp_usd", "Gross domestic product", "PPP dollars", "Modelled GDP produced in the cell.",
+        "society", "gdp", paper_name="GDP", stat="sum", additive=True,
+    ),
+    # The sensor's noise floor leaves dark pixels slightly below zero.
+    Indicator(
+        "nightlight_nw", "Night light", "nW/cm²/sr", "Annual mean radiance at night.",
+        "society", "nightlight", (-2, 1e6), paper_name="night light", stat="mean",
+    ),
+    Indicator(
+        "osm_share", "OpenStreetMap coverage", "share, 0-1",
+        "Part of the cell that the OSM extract covers. Where it is 0, columns from OSM are null.",
+        "coverage", "osm", (0, 1), auxiliary=True,
+    ),
+    Indicator(
+        "road_length_km", "Road length", "km",
+        "Length of motor roads in the cell. Each way counts once, so a dual carriageway counts twice.",
+        "urban form", "osm", paper_name="RL", additive=True,
+    ),
+    Indicator(
+        "road_density_km_km2", "Road density", "km/km²", "Road length over the cell's area.",
+        "urban form", "osm", paper_name="RD",
+    ),
+    Indicator(
+        "path_length_km", "Path length", "km",
+        "Length of pedestrian streets, footways, paths, cycleways, steps, tracks and bridleways in the cell.",
+        "urban form", "osm", additive=True,
+    ),
+    _distance("restaurant", "RTR"),
+    _distance("supermarket", "SPM"),
+    _walk("restaurant"),
+    _walk("supermarket"),
+    Indicator(
+        "poi_count", "Commercial places", "places",
+        "Commercial places in the cell; one with several categories counts in each.",
+        "vitality", "osm", dtype="int64", additive=True,
+    ),
+    Indicator(
+        "economic_diversity", "Economic diversity", "nats",
+        "Shannon entropy of the cell's commercial places over 37 categories; 0 where there is none.",
+        "vitality", "osm", (0, log(37)), paper_name="EcD",
+    ),
+    Indicator(
+        "land_use_class", "Main land use", "Urban Atlas code",
+        "The land-use class with the largest total area in the cell.",
+        "urban form", "land_use", dtype="string", paper_name="LUC",
+    ),
+    Indicator(
+        "land_use_diversity", "Land-use mix", "index, 0-1",
+        "Entropy of the residential, commercial and recreational shares, over ln 3; null if none occurs.",
+        "urban form", "land_use", (0, 1), paper_name="LUD",
+    ),
+    Indicator(
+        "building_count", "Buildings", "buildings", "Footprints whose centroid is in the cell.",
+        "urban form", "buildings", dtype="int64", additive=True,
+    ),
+    Indicator(
+        "building_coverage", "Built-up share", "share, 0-1",
+        "Part of the cell under footprints, with overlaps counted once.",
+        "urban form", "buildings", (0, 1),
+    ),
+    Indicator(
+        "building_height_m", "Building height", "m",
+        "Mean height of the buildings that have one, weighted by their footprint in the cell.",
+        "urban form", "buildings", (0, 1000),
+    ),
+    *map(_perception, PERCEPTIONS),
+    _view_share("green", "vegetation"),
+    _view_share("sky", "sky"),
+    Indicator(
+        "street_image_count", "Street images", "images", "Outdoor street images behind the cell's scores.",
+        "coverage", "street", dtype="int64", auxiliary=True,
+    ),
+)
+# fmt: on
+
+CATALOG = {indicator.column: indicator for indicator in _INDICATORS}
+SOURCE_KEYS = (*dict.fromkeys(indicator.source for indicator in _INDICATORS), "satellite")

@@ -1,0 +1,90 @@
+"""What a table of indicators must satisfy before it is published. The catalog says what to test."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from urbangrid.catalog import Indicator
+from urbangrid.indicators.land_use import CLASS_NAMES
+from urbangrid.measurement import Footer
+
+SUM_TOLERANCE = 1e-3
+JUMP_FACTOR = 2
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    description: str
+    blocking: bool = True
+
+
+ROWS = Check("rows_equal_cells", "There is exactly one row for each cell of the grid.")
+RANGES = Check("values_in_range", "Every value lies in its indicator's range in the catalog.")
+SUMS = Check("sums_conserved", "Additive columns add up to the amount over the whole grid, within 0.1 %.")
+JUMPS = Check(
+    "no_sudden_jumps",
+    "No city-wide mean halves or doubles from a neighbouring year of the same series.",
+    blocking=False,
+)
+CHECKS = (ROWS, RANGES, SUMS, JUMPS)
+
+
+def row_problems(table: pa.Table, cell_ids: Sequence[str]) -> list[str]:
+    ids = table["cell_id"].to_pylist()
+    if len(set(ids)) == len(ids) and ids == list(cell_ids):
+        return []
+    return [f"{len(ids):,} rows with {len(set(ids)):,} distinct ids, for {len(cell_ids):,} cells"]
+
+
+def range_problems(table: pa.Table, catalog: Mapping[str, Indicator]) -> list[str]:
+    problems = []
+    for column, indicator in catalog.items():
+        values = table[column].drop_null().to_numpy()
+        low, high = indicator.range
+        if indicator.dtype == "string":
+            wrong = values[~np.isin(values, list(CLASS_NAMES))]
+        else:
+            wrong = values[~np.isfinite(values) | (values < low) | (values > high)]
+        if len(wrong):
+            problems.append(f"{column} is out of range in {len(wrong):,} cells, for example {wrong[0]}")
+    return problems
+
+
+def sum_problems(table: pa.Table, totals: Mapping[str, float]) -> list[str]:
+    problems = []
+    for column, total in totals.items():
+        values = table[column].drop_null().to_numpy()
+        if abs(values.sum() - total) > SUM_TOLERANCE * np.abs(values).sum() + 1e-6:
+            problems.append(f"{column} adds up to {values.sum():,.3f}, but the grid holds {total:,.3f}")
+    return problems
+
+
+def jump_problems(
+    earlier: tuple[pa.Table, Footer], later: tuple[pa.Table, Footer], catalog: Mapping[str, Indicator]
+) -> list[str]:
+    """Such a jump is more often a changed scale or a burst of mapping than a changed city."""
+    (before, before_footer), (after, after_footer) = earlier, later
+    if before_footer.grid != after_footer.grid:
+        return []
+    problems = []
+    for column, indicator in catalog.items():
+        old, new = before_footer.records.get(column), after_footer.records.get(column)
+        if (
+            not old
+            or not new
+            or old.series != new.series
+            or indicator.dtype == "string"
+            or indicator.auxiliary
+        ):
+            continue
+        values = np.abs([before[column].to_numpy(), after[column].to_numpy()])
+        values = values[:, ~np.isnan(values).any(axis=0)]
+        if values.size and (means := values.mean(axis=1)).max() > JUMP_FACTOR * means.min():
+            years = before["year"][0], after["year"][0]
+            problems.append(
+                f"{column} goes from a mean of {means[0]:.3g} in {years[0]} to {means[1]:.3g} in {years[1]}"
+            )
+    return problems

@@ -1,0 +1,7 @@
+"""The `benchmark:` section."""
+
+from urbangrid.config.section import Section
+
+
+class BenchmarkSpec(Section):
+    pass

@@ -1,0 +1,181 @@
+"""The project file's top level: cities, years, grid and sources."""
+
+import os
+import re
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import platformdirs
+from pydantic import BeforeValidator, Field, PrivateAttr, create_model, field_validator, model_validator
+
+from urbangrid.catalog import CATALOG, GRID_COLUMNS, SOURCE_KEYS, Indicator
+from urbangrid.config.benchmark import BenchmarkSpec
+from urbangrid.config.imagery import SatelliteSpec, StreetSpec
+from urbangrid.config.profile import ProfileSpec
+from urbangrid.config.providers import ProviderSettings
+from urbangrid.config.section import Names, Section, Slug, Years, as_list, lower_keys
+from urbangrid.config.source_specs import (
+    BuildingsSpec,
+    Crs,
+    LandUseSpec,
+    MonthlyRasterSpec,
+    OsmSpec,
+    RasterSpec,
+    SourceSpec,
+    UserRaster,
+)
+from urbangrid.errors import unknown
+
+_SPEC_TYPES: dict[str, type[SourceSpec]] = dict.fromkeys(SOURCE_KEYS, RasterSpec) | {
+    "co2": MonthlyRasterSpec,
+    "osm": OsmSpec,
+    "land_use": LandUseSpec,
+    "buildings": BuildingsSpec,
+    "satellite": SatelliteSpec,
+    "street": StreetSpec,
+}
+_SOURCE_FIELDS: dict[str, Any] = {key: (kind | None, None) for key, kind in _SPEC_TYPES.items()}
+Sources: Any = create_model("Sources", __base__=Section, **_SOURCE_FIELDS)
+UserRasters = Annotated[dict[str, UserRaster], BeforeValidator(lower_keys)]
+
+
+class GridSpec(Section):
+    cell_size: int | None = Field(None, ge=1, le=100_000)
+    h3: int | None = Field(None, ge=3, le=15)
+    zones: str | None = None
+    id: str | None = None
+    layer: str | None = None
+    crs: Crs | None = None
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if sum(kind is not None for kind in (self.cell_size, self.h3, self.zones)) > 1:
+            raise ValueError("give only one of 'cell_size', 'h3' and 'zones'")
+        if self.zones is None and (self.id or self.layer):
+            raise ValueError("'id' and 'layer' go with 'zones'")
+        if self.zones is not None and self.id is None:
+            raise ValueError("'zones' needs 'id', the column that names each zone")
+        return self
+
+
+class BoundarySpec(Section):
+    """A box (west, south, east, north), a vector file or a provider."""
+
+    box: tuple[float, float, float, float] | None = None
+    path: str | None = None
+    layer: str | None = None
+    provider: str | None = None
+
+    @classmethod
+    def expand_shorthand(cls, value: Any) -> Any:
+        if isinstance(value, str) and not re.fullmatch(r"[-+\d.\s]+([,;][-+\d.\s]+)+", value):
+            return {"path": value}
+        if isinstance(value, str | list | tuple):
+            if len(box := as_list(value)) != 4:
+                raise ValueError(f"a box has four numbers (west, south, east, north), not {len(box)}")
+            return {"box": box}
+        return value
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if sum(kind is not None for kind in (self.box, self.path, self.provider)) != 1:
+            raise ValueError("give one of 'box', 'path' and 'provider'")
+        return self
+
+
+class City(Section):
+    place: str | None = None
+    boundary: BoundarySpec | None = None
+    country: str | None = None
+    crs: Crs | None = None
+    grid: GridSpec | None = None
+    synthetic: bool = False
+    sources: Sources = Sources()
+    rasters: UserRasters = Field(default_factory=dict)
+
+    @field_validator("country", mode="before")
+    @classmethod
+    def _alpha_3(cls, code: Any) -> str:
+        if not re.fullmatch(r"[A-Za-z]{3}", str(code)):
+            raise ValueError("use the three-letter ISO code, such as EST")
+        return str(code).upper()
+
+
+class Project(Section):
+    output: str = "out"
+    years: Years
+    grid: GridSpec = GridSpec()
+    offline: bool = False
+    cache: str | None = None
+    indicators: Names | None = None
+    sources: Sources = Sources()
+    rasters: UserRasters = Field(default_factory=dict)
+    cities: Annotated[dict[Slug, City], BeforeValidator(lower_keys)] = Field(default_factory=dict)
+    providers: ProviderSettings = ProviderSettings()
+    benchmark: BenchmarkSpec = BenchmarkSpec()
+    profile: ProfileSpec | None = None
+
+    _folder: Path = PrivateAttr(default_factory=Path.cwd)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for name, city in self.cities.items():
+            if not (city.place or city.boundary or self.grid_of(name).zones):
+                raise ValueError(f"cities.{name}: give 'place' or 'boundary'")
+        for name in self._user_rasters():
+            if not re.fullmatch(r"[a-z][a-z0-9_]{0,62}", name):
+                raise ValueError(f"rasters: {name!r} is not a valid column: use a-z, 0-9 and '_'")
+            if name in (*CATALOG, *GRID_COLUMNS, *SOURCE_KEYS):
+                raise ValueError(f"rasters: {name!r} is taken by a built-in column or source")
+        for name in self.indicators or ():
+            if name not in self.catalog:
+                raise ValueError(f"indicators: {unknown('indicator', name, self.catalog)}")
+        return self
+
+    def _user_rasters(self) -> dict[str, UserRaster]:
+        of_cities = {name: spec for city in self.cities.values() for name, spec in city.rasters.items()}
+        return dict(sorted((of_cities | self.rasters).items()))
+
+    @cached_property
+    def catalog(self) -> dict[str, Indicator]:
+        """The built-in indicators, then the user's own, in the order of the output's columns."""
+        return CATALOG | {
+            name: Indicator(
+                name,
+                name.replace("_", " ").capitalize(),
+                spec.unit,
+                spec.definition or f"The {spec.stat} of the project's own raster over the cell.",
+                domain="user",
+                source=name,
+                range=spec.range,
+                stat=spec.stat,
+                additive=spec.stat == "sum",
+            )
+            for name, spec in self._user_rasters().items()
+        }
+
+    def grid_of(self, city: str) -> GridSpec:
+        return self.cities[city].grid or self.grid
+
+    def spec(self, source: str, city: str | None = None) -> SourceSpec:
+        """The city's entry for a source, else the project's, else one that asks for the default provider."""
+        for scope in (self.cities[city], self) if city in self.cities else (self,):
+            if spec := scope.rasters.get(source) or getattr(scope.sources, source, None):
+                return spec
+        return _SPEC_TYPES[source]() if source in _SPEC_TYPES else RasterSpec(provider="none")
+
+    def resolve(self, path: str) -> Path:
+        """A path as typed in the project file, on any system, made absolute."""
+        return self._folder / Path(path.replace("\\", "/")).expanduser()
+
+    @property
+    def output_url(self) -> str:
+        return self.output if "://" in self.output else os.path.normpath(self.resolve(self.output))
+
+    @property
+    def cache_folder(self) -> Path:
+        """Shared between projects: downloads, extracted features and file hashes."""
+        if self.cache:
+            return self.resolve(self.cache)
+        return Path(os.environ.get("URBANGRID_CACHE") or platformdirs.user_cache_dir("urbangrid")).absolute()

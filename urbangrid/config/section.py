@@ -1,0 +1,87 @@
+"""What all parts of the project file share: strict keys, and the spellings of years, names and lists."""
+
+import re
+from collections.abc import Collection
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
+
+from urbangrid.errors import unknown
+
+FIRST_YEAR, LAST_YEAR = 1970, 2100
+
+
+def lower_keys(mapping: Any, valid: Collection[str] | None = None) -> Any:
+    """Fold the keys' letter case, and refuse those that repeat or are not `valid`."""
+    if not isinstance(mapping, dict):
+        return mapping
+    folded = {}
+    for key, value in mapping.items():
+        name = str(key).strip().lower()
+        if valid is not None and name not in valid:
+            raise ValueError(unknown("key", str(key), valid))
+        if name in folded:
+            raise ValueError(f"{name!r} is given twice")
+        folded[name] = value
+    return folded
+
+
+class Section(BaseModel):
+    """A mapping of the project file. An unknown key is an error that names the nearest valid one."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+
+    @classmethod
+    def expand_shorthand(cls, value: Any) -> Any:
+        return value
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, value: Any) -> Any:
+        if isinstance(value, cls):
+            return value
+        value = lower_keys(cls.expand_shorthand(value), cls.model_fields)
+        if not isinstance(value, dict):
+            raise ValueError(f"expected a mapping with keys such as {', '.join(list(cls.model_fields)[:3])}")
+        # A key left empty in YAML means its default.
+        return {key: item for key, item in value.items() if item is not None}
+
+
+def as_list(value: Any) -> Any:
+    """A list may be typed as one value, or as text with commas or semicolons."""
+    if isinstance(value, str):
+        return [item.strip() for item in re.split(r"[,;]", value) if item.strip()]
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def parse_years(value: Any) -> list[int]:
+    """Read `2020`, `2017-2020` or a list of either."""
+    years: set[int] = set()
+    for item in as_list(value):
+        match = re.fullmatch(r"(\d{4})(?:\s*(?:[-\u2013\u2014]|\.\.|to)\s*(\d{4}))?", str(item).strip())
+        if not match:
+            raise ValueError(f"{item!r} is not a year or a range such as 2017-2020")
+        first, last = int(match[1]), int(match[2] or match[1])
+        if not FIRST_YEAR <= first <= last <= LAST_YEAR:
+            raise ValueError(f"{item!r} must run forwards, within {FIRST_YEAR}-{LAST_YEAR}")
+        years.update(range(first, last + 1))
+    if not years:
+        raise ValueError("give at least one year")
+    return sorted(years)
+
+
+def check_slug(name: str) -> str:
+    """A city's name is a folder and half of a partition key, so it must be safe as both."""
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", name):
+        raise ValueError(f"{name!r} is not a valid name: use up to 64 of a-z, 0-9, '-' and '_'")
+    return name
+
+
+def _lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+Folded = BeforeValidator(_lower)
+Years = Annotated[list[int], BeforeValidator(parse_years)]
+Slug = Annotated[str, AfterValidator(check_slug)]
+Names = Annotated[list[Annotated[str, Folded]], BeforeValidator(as_list)]

@@ -1,0 +1,138 @@
+"""The entries under `sources:` and `rasters:`: where the data is, and how to read it."""
+
+from math import inf
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, Field, field_validator, model_validator
+
+from urbangrid.catalog import Stat
+from urbangrid.config.section import Folded, Section, as_list, parse_years
+
+ALL_MONTHS = list(range(1, 13))
+
+
+def _is_by_year(value: Any) -> bool:
+    return isinstance(value, dict) and any(str(key)[:1].isdigit() for key in value)
+
+
+def _one_or_more(value: Any) -> list[str]:
+    items = value if isinstance(value, list) else [value]
+    if not items or not all(isinstance(item, str) and item.strip() for item in items):
+        raise ValueError(f"expected a path, a URL or a list of them, not {value!r}")
+    return [item.strip() for item in items]
+
+
+def _check_crs(text: str) -> str:
+    from pyproj import CRS
+    from pyproj.exceptions import CRSError
+
+    try:
+        return CRS.from_user_input(text).to_string()
+    except CRSError:
+        raise ValueError(f"{text!r} is not a known CRS; write it like EPSG:3035") from None
+
+
+Crs = Annotated[str, AfterValidator(_check_crs)]
+
+
+class SourceSpec(Section):
+    """With neither `path` nor `provider`, the options go to the source's default provider."""
+
+    path: list[str] | dict[int, list[str]] | None = None
+    provider: Annotated[str, Folded] | None = None
+    series: str | None = None
+    licence: str | None = None
+    attribution: str | None = None
+
+    @classmethod
+    def expand_shorthand(cls, value: Any) -> Any:
+        if value is None or value is False:
+            return {"provider": "none"}
+        return {"path": value} if isinstance(value, str | list) or _is_by_year(value) else value
+
+    @field_validator("path", mode="before")
+    @classmethod
+    def _lists_of_paths(cls, value: Any) -> Any:
+        if not isinstance(value, dict):
+            return _one_or_more(value)
+        by_year: dict[int, list[str]] = {}
+        for years, paths in value.items():
+            if not str(years)[:1].isdigit():
+                raise ValueError(f"{years!r} is not a year; to give options, put the years under 'path'")
+            for year in parse_years(years):
+                if year in by_year:
+                    raise ValueError(f"{year} is given twice")
+                by_year[year] = _one_or_more(paths)
+        return by_year
+
+    @model_validator(mode="after")
+    def _path_or_provider(self) -> Self:
+        if self.path is not None and self.provider is not None:
+            raise ValueError("give 'path' or 'provider', not both")
+        return self
+
+    def paths(self, year: int) -> list[str]:
+        """The year's paths, URLs or provider name, as typed; empty if it has none."""
+        given = self.path.get(year, []) if isinstance(self.path, dict) else self.path or []
+        return [item.replace("{year}", str(year)).replace("{yy}", f"{year % 100:02}") for item in given]
+
+    def options(self) -> dict[str, Any]:
+        """What the user chose besides the place, for staleness. Options at their default are left out."""
+        return self.model_dump(mode="json", exclude={"path", "provider"}, exclude_defaults=True)
+
+
+class RasterSpec(SourceSpec):
+    scale: float | None = None
+    offset: float | None = None
+    nodata: float | None = Field(None, allow_inf_nan=True)
+    valid_range: tuple[float, float] | None = None
+    """Stored values outside it are flags, and are masked before scaling."""
+    nodata_is_zero: bool = False
+    band: int | str | None = None
+    layer: str | None = None
+    """A netCDF variable, a GeoPackage table or a member of a zip."""
+    crs: Crs | None = None
+
+
+class MonthlyRasterSpec(RasterSpec):
+    months: list[Annotated[int, Field(ge=1, le=12)]] = Field([7], min_length=1)
+
+    @field_validator("months", mode="before")
+    @classmethod
+    def _all_or_list(cls, value: Any) -> Any:
+        return ALL_MONTHS if str(value).lower() == "all" else as_list(value)
+
+    @field_validator("months")
+    @classmethod
+    def _once_each(cls, months: list[int]) -> list[int]:
+        return sorted(set(months))
+
+
+class UserRaster(RasterSpec):
+    """An indicator of the user's own."""
+
+    stat: Annotated[Stat, Folded] = "mean"
+    unit: str = ""
+    definition: str = ""
+    range: tuple[float, float] = (-inf, inf)
+
+    @model_validator(mode="after")
+    def _has_path(self) -> Self:
+        if self.path is None:
+            raise ValueError("'path' is required")
+        return self
+
+
+class OsmSpec(SourceSpec):
+    coverage: tuple[float, float, float, float] | str | None = None
+    """Where the extract is complete: a box or a vector file."""
+
+
+class LandUseSpec(SourceSpec):
+    layer: str | None = None
+
+
+class BuildingsSpec(SourceSpec):
+    layer: str | None = None
+    height: str | None = None
+    """The column of heights in metres."""

@@ -1,0 +1,49 @@
+"""The errors that reach a user as one plain message."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+
+_MISSES = "it misses the city: is it the wrong file, or are the boundary's longitude and latitude swapped?"
+
+
+class UrbangridError(Exception):
+    """A failure whose message is complete without a traceback."""
+
+    exit_code = 1
+
+
+class InputError(UrbangridError):
+    """The project file, a flag or a user's data file is wrong. Trying again will not help."""
+
+    exit_code = 2
+
+
+class MissesCityError(InputError):
+    """A source is readable but holds nothing for the city."""
+
+    def __init__(self, message: str = _MISSES) -> None:
+        super().__init__(message)
+
+
+class ProviderError(UrbangridError):
+    """A provider is down or sent something unusable. A later build tries again."""
+
+
+class CheckError(UrbangridError):
+    """A table broke an invariant, so it was not published."""
+
+
+def unknown(kind: str, name: object, valid: Iterable[str]) -> str:
+    """Word the complaint about a name that is not one of `valid`, with the nearest that is."""
+    nearest = get_close_matches(str(name), list(valid), n=1, cutoff=0)
+    return f"unknown {kind} {name!r}" + (f"; did you mean {nearest[0]!r}?" if nearest else "")
+
+
+@contextmanager
+def naming(subject: object) -> Iterator[None]:
+    """Put the name of what was being read before a reader's complaint."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{subject}: {error}") from None

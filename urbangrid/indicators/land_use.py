@@ -1,0 +1,75 @@
+"""Land use in Urban Atlas codes. A land-use table has polygons that do not overlap, and a `code`."""
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from urbangrid.geodesy import polygons_only
+from urbangrid.grid import Grid
+from urbangrid.indicators.overlay import cut, entropy, without_overlaps
+from urbangrid.measurement import Columns
+
+CLASS_NAMES = {
+    "11000": "Residential",
+    "11100": "Continuous urban fabric",
+    "11210": "Dense urban fabric",
+    "11220": "Medium-density urban fabric",
+    "11230": "Low-density urban fabric",
+    "11240": "Very low-density urban fabric",
+    "11300": "Isolated structures",
+    "12100": "Industrial, commercial and public",
+    "12210": "Fast roads",
+    "12220": "Other roads",
+    "12230": "Railways",
+    "12300": "Ports",
+    "12400": "Airports",
+    "13100": "Extraction and dump sites",
+    "13300": "Construction sites",
+    "13400": "Unused land",
+    "14100": "Green urban areas",
+    "14200": "Sports and leisure",
+    "20000": "Farmland, semi-natural areas and wetlands (2006 edition)",
+    "21000": "Arable land",
+    "22000": "Permanent crops",
+    "23000": "Pastures",
+    "24000": "Mixed cultivation",
+    "25000": "Orchards",
+    "30000": "Forests (2006 edition)",
+    "31000": "Forests",
+    "32000": "Herbaceous vegetation",
+    "33000": "Little or no vegetation",
+    "40000": "Wetlands",
+    "50000": "Water",
+}
+GROUPS = {
+    "residential": ("11000", "11100", "11210", "11220", "11230", "11240", "11300"),
+    "commercial, industrial and public": ("12100", "12300", "12400"),
+    "recreation and water": ("14100", "14200", "50000"),
+}
+# Overlay leaves specks where polygons share an edge, and a speck must not name a cell.
+_SPECK_M2 = 1e-3
+
+
+def smaller_on_top(areas: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+    """Resolve overlaps as a map reader would: the park inside the housing estate is a park."""
+    polygons = areas.geometry.to_numpy()
+    size = shapely.area(polygons) * np.cos(np.radians(shapely.get_y(shapely.centroid(polygons))))
+    order = np.lexsort((areas["code"].to_numpy(str), size.astype(np.float32)))
+    flat = areas.iloc[order][["code"]].set_geometry(without_overlaps(polygons[order]), crs=areas.crs)
+    return flat[~flat.is_empty].reset_index(drop=True)
+
+
+def land_use_columns(grid: Grid, land_use: gpd.GeoDataFrame) -> Columns:
+    pieces = cut(grid, polygons_only(grid.project(land_use.geometry.to_numpy())))
+    code, codes = pd.factorize(land_use["code"], sort=True)
+    # A last, empty class stands for "none", and keeps the array's shape when there is no polygon.
+    classes = np.array([*codes, None], object)
+    area = np.zeros((len(grid), len(classes)))
+    np.add.at(area, (pieces.cell, code[pieces.feature]), shapely.area(pieces.geometry))
+    area[area < _SPECK_M2] = 0
+    grouped = np.column_stack([area[:, np.isin(classes, group)].sum(axis=1) for group in GROUPS.values()])
+    return {
+        "land_use_class": classes[np.where(area.any(axis=1), area.argmax(axis=1), -1)],
+        "land_use_diversity": (entropy(grouped) / np.log(len(GROUPS))).clip(max=1),
+    }

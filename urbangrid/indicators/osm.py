@@ -1,0 +1,61 @@
+"""Which layers of OSM features each column needs, and the columns of streets and places."""
+
+from collections.abc import Collection, Iterable, Mapping
+
+import geopandas as gpd
+import numpy as np
+
+from urbangrid.grid import Grid
+from urbangrid.indicators.places import distance_km, economic_diversity, place_count
+from urbangrid.indicators.streets import street_length_km
+from urbangrid.measurement import Columns
+
+_DESTINATIONS = ("restaurant", "supermarket")
+LAYERS_OF_COLUMN = {
+    **dict.fromkeys(("road_length_km", "road_density_km_km2"), ("roads",)),
+    "path_length_km": ("paths",),
+    **{f"dist_{place}_km": ("places",) for place in _DESTINATIONS},
+    **{f"walk_{place}_km": ("roads", "paths", "places") for place in _DESTINATIONS},
+    **dict.fromkeys(("poi_count", "economic_diversity"), ("places",)),
+    **dict.fromkeys(("land_use_class", "land_use_diversity"), ("land_use",)),
+    **dict.fromkeys(("building_count", "building_coverage", "building_height_m"), ("buildings",)),
+}
+
+
+def layers_for(columns: Iterable[str]) -> set[str]:
+    return {layer for column in columns for layer in LAYERS_OF_COLUMN.get(column, ())}
+
+
+def street_and_place_columns(
+    grid: Grid, layers: Mapping[str, gpd.GeoDataFrame], wanted: Collection[str]
+) -> tuple[Columns, dict[str, float]]:
+    """The wanted columns, and the whole grid's totals of those that add up."""
+    columns: Columns = {}
+    totals: dict[str, float] = {}
+    if "road_length_km" in wanted or "road_density_km_km2" in wanted:
+        columns["road_length_km"], totals["road_length_km"] = street_length_km(grid, layers["roads"])
+        columns["road_density_km_km2"] = columns["road_length_km"] / grid.area_km2
+    if "path_length_km" in wanted:
+        columns["path_length_km"], totals["path_length_km"] = street_length_km(grid, layers["paths"])
+    if "poi_count" in wanted:
+        columns["poi_count"], totals["poi_count"] = place_count(grid, layers["places"])
+    if "economic_diversity" in wanted:
+        columns["economic_diversity"] = economic_diversity(grid, layers["places"])
+    if any(column.startswith("walk_") for column in wanted):
+        from urbangrid.indicators.walking import WalkingNetwork
+
+        walkable = [layers[name].geometry.to_numpy()[layers[name]["walkable"]] for name in ("roads", "paths")]
+        network = WalkingNetwork(grid, np.concatenate(walkable))
+    for place in _DESTINATIONS:
+        if f"dist_{place}_km" in wanted:
+            columns[f"dist_{place}_km"] = distance_km(grid, _of_category(layers["places"], place))
+        if f"walk_{place}_km" in wanted:
+            columns[f"walk_{place}_km"] = network.distance_km(_of_category(layers["places"], place))
+    return (
+        {column: values for column, values in columns.items() if column in wanted},
+        {column: total for column, total in totals.items() if column in wanted},
+    )
+
+
+def _of_category(places: gpd.GeoDataFrame, category: str) -> gpd.GeoDataFrame:
+    return places[places["category"] == category]

@@ -1,0 +1,95 @@
+"""Put features, already in the grid's CRS, into cells. Only those that cross a cell's edge are clipped."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+
+from urbangrid.geodesy import Floats, Geometries, Indices, lengths_m
+from urbangrid.grid import Grid, Squares
+
+
+@dataclass
+class Pieces:
+    """One entry for each feature and cell whose boxes meet. A clipped piece may be empty."""
+
+    feature: Indices
+    cell: Indices
+    geometry: Geometries
+    clipped: np.ndarray
+
+
+def cut(grid: Grid, features: Geometries) -> Pieces:
+    feature, cell = grid.tree.query(features)
+    geometry = features[feature]
+    if isinstance(grid.layout, Squares):
+        inner, outer = shapely.bounds(features)[feature], shapely.bounds(grid.cells)[cell]
+        clipped = (inner[:, :2] <= outer[:, :2]).any(axis=1) | (inner[:, 2:] >= outer[:, 2:]).any(axis=1)
+    else:
+        shapely.prepare(grid.cells)
+        meets = shapely.intersects(grid.cells[cell], geometry)
+        feature, cell, geometry = feature[meets], cell[meets], geometry[meets]
+        clipped = ~shapely.contains_properly(grid.cells[cell], geometry)
+    geometry[clipped] = shapely.intersection(geometry[clipped], grid.cells[cell[clipped]])
+    return Pieces(feature, cell, geometry, clipped)
+
+
+def per_cell(grid: Grid, cell: Indices, amounts: Floats | None = None) -> Floats:
+    return np.bincount(cell, amounts, minlength=len(grid)).astype(float)
+
+
+def length_in_cells(grid: Grid, lines: Geometries) -> Floats:
+    """True metres of line in each cell. A stretch on the edge between two cells counts half in each."""
+    pieces = cut(grid, lines)
+    metres = lengths_m(pieces.geometry, grid.crs)
+    if not grid.overlaps:
+        edge = np.flatnonzero(pieces.clipped & (metres > 0))
+        edge = edge[shapely.relate_pattern(pieces.geometry[edge], grid.cells[pieces.cell[edge]], "*1*******")]
+        along = shapely.intersection(pieces.geometry[edge], shapely.boundary(grid.cells[pieces.cell[edge]]))
+        metres[edge] -= lengths_m(shapely.difference(along, grid.outline.boundary), grid.crs) / 2
+    return per_cell(grid, pieces.cell, metres)
+
+
+def length_in_outline(grid: Grid, lines: Geometries) -> float:
+    lines = lines[shapely.intersects(grid.outline, lines)]
+    crossing = ~shapely.contains_properly(grid.outline, lines)
+    lines[crossing] = shapely.intersection(lines[crossing], grid.outline)
+    return float(lengths_m(lines, grid.crs).sum())
+
+
+def locate(grid: Grid, points: Geometries) -> tuple[Indices, Indices]:
+    """Pairs of point and cell. Unless zones overlap, a point on an edge goes to one cell only."""
+    point, cell = grid.tree.query(points, predicate="intersects")
+    if grid.overlaps:
+        return point, cell
+    order = np.lexsort((-cell, point))
+    first = order[np.unique(point[order], return_index=True)[1]]
+    return point[first], cell[first]
+
+
+def count_in_outline(grid: Grid, points: Geometries) -> float:
+    return float(shapely.intersects(grid.outline, points).sum())
+
+
+def without_overlaps(polygons: Geometries) -> Geometries:
+    """Give ground that several polygons claim to the first of them."""
+    later, earlier = shapely.STRtree(polygons).query(polygons)
+    later, earlier = later[earlier < later], earlier[earlier < later]
+    shapely.prepare(polygons)
+    meeting = shapely.intersects(polygons[later], polygons[earlier])
+    shapely.destroy_prepared(polygons)
+    later, earlier = later[meeting], earlier[meeting]
+    overlapping = ~shapely.touches(polygons[later], polygons[earlier])
+    later, earlier = later[overlapping], earlier[overlapping]
+    result = polygons.copy()
+    losers, starts = np.unique(later, return_index=True)
+    for loser, winners in zip(losers, np.split(earlier, starts[1:]), strict=False):
+        result[loser] = shapely.difference(polygons[loser], shapely.union_all(polygons[np.sort(winners)]))
+    return result
+
+
+def entropy(amounts: Floats) -> Floats:
+    """Shannon entropy of each row's shares, in nats; NaN for a row of zeros."""
+    totals = amounts.sum(axis=1, keepdims=True)
+    shares = amounts / np.where(totals > 0, totals, np.nan)
+    return np.abs((shares * np.log(np.where(shares > 0, shares, 1))).sum(axis=1))

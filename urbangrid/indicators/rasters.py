@@ -1,0 +1,72 @@
+"""The catalog's raster columns, from one raster or one for each month."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from urbangrid.catalog import Indicator
+from urbangrid.errors import InputError, MissesCityError
+from urbangrid.grid import Grid
+from urbangrid.indicators.zonal import ZonalStats, zonal_stats
+from urbangrid.measurement import Columns
+from urbangrid.raster import Raster
+
+
+@dataclass
+class RasterColumns:
+    columns: Columns
+    totals: dict[str, float]
+    cells_outside: int
+    """Cells that lie wholly beyond the raster's extent."""
+
+
+def raster_columns(
+    grid: Grid,
+    periods: Sequence[Sequence[Raster]],
+    indicators: Sequence[Indicator],
+    *,
+    nodata_is_zero: bool = False,
+) -> RasterColumns:
+    """Each period is a list of tiles. Sums add up over periods; other statistics are averaged."""
+    additive = any(indicator.stat == "sum" for indicator in indicators)
+    # The outline rides along as one more zone, for the check that sums are conserved.
+    zones = np.append(grid.lonlat, grid.lonlat_outline) if additive else grid.lonlat
+    stats = [zonal_stats(zones, tiles, additive=additive) for tiles in periods]
+    for period in stats:
+        _check(period, indicators, nodata_is_zero)
+    reached = np.all([period.reached for period in stats], axis=0)
+    result = RasterColumns({}, {}, int((~reached[: len(grid)]).sum()))
+    for indicator in indicators:
+        values = np.array([getattr(period, str(indicator.stat)) for period in stats])
+        if nodata_is_zero:
+            values[np.isnan(values) & reached] = 0
+        values = (values.sum(axis=0) if indicator.stat == "sum" else values.mean(axis=0)) * indicator.factor
+        result.columns[indicator.column] = values[: len(grid)]
+        # A cell that lacks some months is null, so its other months are rightly missing from the sum.
+        if indicator.stat == "sum" and (nodata_is_zero or _same_gaps(stats)):
+            result.totals[indicator.column] = float(np.nan_to_num(values[-1]))
+    return result
+
+
+def _same_gaps(stats: list[ZonalStats]) -> bool:
+    return all(np.array_equal(np.isnan(period.sum), np.isnan(stats[0].sum)) for period in stats)
+
+
+def _check(stats: ZonalStats, indicators: Sequence[Indicator], nodata_is_zero: bool) -> None:
+    if not stats.reached.any():
+        raise MissesCityError
+    if np.isnan(stats.mean).all():
+        if nodata_is_zero:
+            return
+        raise MissesCityError("it misses the city: every pixel there is nodata")
+    lowest, highest = np.nanmin(stats.min), np.nanmax(stats.max)
+    for indicator in indicators:
+        low, high = indicator.range
+        if indicator.stat == "sum":
+            highest = np.nanmax(stats.sum[:-1])
+        if lowest < low or highest > high:
+            raise InputError(
+                f"it gives {lowest if lowest < low else highest:g}, outside the range of {indicator.column} "
+                f"({low:g} to {high:g}); if it is the right file, set its 'nodata', 'scale' or 'offset'"
+            )

@@ -1,0 +1,87 @@
+"""Where each column came from, or why it is null."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+import pyarrow as pa
+
+from urbangrid.errors import UrbangridError
+
+
+class Status(StrEnum):
+    OK = "ok"
+    PARTIAL = "partial"
+    NOT_REQUESTED = "not_requested"
+    NOT_CONFIGURED = "not_configured"
+    NOT_COVERED = "not_covered"
+    NOT_YET_PUBLISHED = "not_yet_published"
+    NEEDS_KEY = "needs_key"
+    NEEDS_EXTRA = "needs_extra"
+    OFFLINE = "offline"
+    FAILED = "failed"
+
+    @property
+    def has_data(self) -> bool:
+        return self in (Status.OK, Status.PARTIAL)
+
+    @property
+    def is_temporary(self) -> bool:
+        """Whether a later build tries again with the project file unchanged."""
+        return self in (
+            Status.NOT_YET_PUBLISHED,
+            Status.NEEDS_KEY,
+            Status.NEEDS_EXTRA,
+            Status.OFFLINE,
+            Status.FAILED,
+        )
+
+
+class Gap(UrbangridError):
+    """A source has nothing to give for a known reason. Its columns are null and the build goes on."""
+
+    def __init__(self, status: Status, reason: str) -> None:
+        super().__init__(status, reason)
+        self.status = status
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return self.reason
+
+
+@dataclass(frozen=True, kw_only=True)
+class Origin:
+    """What was read. It is published, so it holds no secret and no build time."""
+
+    series: str | None = None
+    """Product and version. Years compare only within one series."""
+    uri: str | None = None
+    sha256: str | None = None
+    data_date: str | None = None
+    licence: str | None = None
+    attribution: str | None = None
+    provisional: bool = False
+    synthetic: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record(Origin):
+    """One indicator's row of provenance."""
+
+    indicator: str
+    status: Status
+    reason: str | None = None
+    skipped: int | None = None
+    """Objects of the source that were too broken to use in full."""
+
+
+PROVENANCE_SCHEMA = pa.schema(
+    {
+        "city": pa.string(),
+        "year": pa.int64(),
+        **dict.fromkeys(("indicator", "status", "reason", "series", "uri", "sha256"), pa.string()),
+        **dict.fromkeys(("data_date", "licence", "attribution"), pa.string()),
+        "provisional": pa.bool_(),
+        "synthetic": pa.bool_(),
+        "skipped": pa.int64(),
+    }
+)
