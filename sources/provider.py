@@ -1,0 +1,75 @@
+"""The one interface behind which every provider, and the user's own files, stand."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+import shapely
+
+from urbangrid.config import Project
+from urbangrid.config.source_specs import SourceSpec
+from urbangrid.grid import Grid
+from urbangrid.provenance import Origin, Status
+
+
+@dataclass(frozen=True)
+class Request:
+    """One source, for the cells of one grid, in one year."""
+
+    project: Project
+    source: str
+    city: str
+    year: int
+    grid: Grid
+    country: str | None = None
+    """ISO 3166 alpha-3, where it is known."""
+    series: str | None = None
+    """The series to keep, if it has this year and the project file names no other. None: the newest."""
+
+    @property
+    def spec(self) -> SourceSpec:
+        return self.project.spec(self.source, self.city)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a fetch would do. `reason` says what is missing and what the user can do about it."""
+
+    status: Status = Status.OK
+    reason: str | None = None
+    urls: tuple[str, ...] = ()
+    series: str | None = None
+    size: int | None = None
+    """Bytes still to download, where known."""
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """Local files that hold the requested data."""
+
+    files: tuple[Path, ...]
+    origin: Origin
+    months: tuple[int, ...] | None = None
+    """For a monthly source, the month of each file."""
+    options: dict[str, Any] = field(default_factory=dict)
+    """How to read the files, in the keys of the source's spec. The project file's own options win."""
+    coverage: shapely.Geometry | None = None
+    """The lon/lat area in which an OSM extract is complete."""
+
+
+class Provider(ABC):
+    name: ClassVar[str]
+    """What the project file calls it."""
+
+    def recipe(self, request: Request) -> object:
+        """All that the data depends on besides the grid and the year. A change makes the columns stale."""
+        return [self.name, request.spec.options()]
+
+    @abstractmethod
+    def plan(self, request: Request) -> Plan:
+        """Say what `fetch` would do, without contacting anything."""
+
+    @abstractmethod
+    def fetch(self, request: Request) -> Delivery:
+        """Get the files. Raises `Gap` where there are none, and `ProviderError` where the provider failed."""

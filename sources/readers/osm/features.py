@@ -1,0 +1,138 @@
+"""A city's OSM features. They are extracted once, and kept as GeoParquet for every later grid."""
+
+import json
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+from filelock import FileLock
+
+from sources.readers.osm import files as osm_files
+from sources.readers.osm.scan import Layer, Scan
+from urbangrid import geodesy
+from urbangrid.atomic import replacing
+from urbangrid.catalog import SEARCH_RADIUS_M
+from urbangrid.errors import MissesCityError
+from urbangrid.geodesy import Box
+from urbangrid.grid import Grid
+from urbangrid.hashing import digest
+from urbangrid.indicators.land_use import smaller_on_top
+from urbangrid.indicators.places import distinct_places
+from urbangrid.provenance import Gap, Status
+
+# Raise it when the same file would give other features.
+EXTRACTION_VERSION = 1
+
+
+@dataclass
+class OsmFeatures:
+    layers: dict[str, gpd.GeoDataFrame]
+    """In lon/lat: `roads` and `paths` (`walkable`), `places` (`category`, `name`), `land_use` (`code`) and
+    `buildings` (`height_m`)."""
+    skipped: dict[str, int]
+    """By layer, the objects anywhere in the file that lack nodes or members."""
+    data_date: str | None
+    unfinished: bool
+    """Whether a history ends before the year does."""
+
+
+def read_osm(
+    files: Sequence[Path],
+    sha256: str,
+    year: int,
+    grid: Grid,
+    layers: Collection[str],
+    cache: Path,
+    soon: Collection[str] = (),
+) -> OsmFeatures:
+    """The features within 10 km of a grid. A pass over the files also keeps the layers needed `soon`."""
+    boxes = grid.boxes(SEARCH_RADIUS_M)
+    with osm_files.readable():
+        cut = year if any(map(osm_files.is_history, files)) else None
+        folder = cache / "features" / digest(EXTRACTION_VERSION, sha256, boxes, cut)
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / "lock"):
+            absent = {name for name in (*layers, *soon) if not (folder / f"{name}.json").exists()}
+            if absent & set(layers):
+                _extract(files, year, sorted(absent), boxes, folder)
+            tables = {name: gpd.read_parquet(folder / f"{name}.parquet") for name in layers}
+            notes = {name: json.loads((folder / f"{name}.json").read_text()) for name in layers}
+        dates = next(iter(notes.values()))
+        if dates["history_ends"] and dates["history_ends"] < f"{year}":
+            raise Gap(Status.NOT_COVERED, f"the history file ends on {dates['history_ends']}")
+        _refuse_if_elsewhere(files, grid, tables.values())
+    skipped = {name: note["skipped"] for name, note in notes.items()}
+    if not dates["history_ends"]:
+        return OsmFeatures(tables, skipped, dates["snapshot_date"], unfinished=False)
+    year_end = f"{year}-12-31"
+    return OsmFeatures(
+        tables, skipped, min(dates["history_ends"], year_end), dates["history_ends"] < year_end
+    )
+
+
+def _extract(files: Sequence[Path], year: int, names: list[str], boxes: list[Box], folder: Path) -> None:
+    scans, history_ends = [], []
+    for file in files:
+        with TemporaryDirectory(dir=folder) as scratch:
+            snapshot = Path(scratch) / "snapshot.pbf"
+            if osm_files.is_history(file):
+                history_ends.append(osm_files.cut_history(file, year, snapshot))
+            elif _needs_sorting(file):
+                osm_files.sort_file(file, snapshot)
+            scans.append(Scan(names, boxes))
+            scans[-1].run(snapshot if snapshot.exists() else file, Path(scratch))
+    dates: dict[str, Any] = {
+        "snapshot_date": min(filter(None, map(osm_files.header_date, files)), default=None),
+        "history_ends": min(history_ends, default=None),
+    }
+    for name in names:
+        parts = [scan.layers[name] for scan in scans]
+        with replacing(folder / f"{name}.parquet") as draft:
+            _finish(name, parts).to_parquet(draft)
+        # The note is written last, and marks the layer as whole.
+        with replacing(folder / f"{name}.json") as draft:
+            draft.write_text(json.dumps(dates | {"skipped": sum(part.skipped for part in parts)}))
+
+
+def _needs_sorting(file: Path) -> bool:
+    """Small XML comes from editors and Overpass, in any order. PBF and bulk XML come sorted."""
+    return file.suffix.lower() != ".pbf" and file.stat().st_size < 200e6 / (
+        1 if file.suffix == ".osm" else 10
+    )
+
+
+def _finish(name: str, parts: list[Layer]) -> gpd.GeoDataFrame:
+    table = pd.concat([part.table() for part in parts], ignore_index=True)
+    identity = [column for column in ("kind", "id", "category") if column in table]
+    table = table.sort_values(identity, kind="stable", ignore_index=True)
+    if len(parts) > 1:
+        if name in ("roads", "paths"):
+            # Neighbouring extracts that are clipped hard each hold a part of the same way.
+            for _, copies in table[table.duplicated(identity, keep=False)].groupby("id").geometry:
+                if copies.to_wkb().nunique() > 1:
+                    table.loc[copies.index[0], "geometry"] = shapely.union_all(copies.to_numpy())
+        table = table.drop_duplicates(identity, ignore_index=True)
+    if name == "places":
+        return distinct_places(table)
+    if name == "land_use":
+        return smaller_on_top(
+            table.set_geometry(geodesy.polygons_only(table.geometry.to_numpy()), crs=table.crs)
+        )
+    return table.drop(columns=["kind", "id"])
+
+
+def _refuse_if_elsewhere(files: Sequence[Path], grid: Grid, tables: Collection[gpd.GeoDataFrame]) -> None:
+    """A city may have no feature of a layer, but a file with no node in it is the wrong file."""
+    boxes = geodesy.boxes_around(grid.lonlat_outline)
+    window = shapely.union_all(shapely.box(*np.array(boxes).T))
+    shapely.prepare(window)
+    if any(shapely.intersects(window, table.geometry.to_numpy()).any() for table in tables):
+        return
+    if not any(osm_files.has_node_in(file, boxes) for file in files):
+        raise MissesCityError

@@ -1,0 +1,75 @@
+"""Open an OSM file, and turn a history or an unsorted file into a plain snapshot."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+import osmium
+
+from urbangrid.errors import InputError
+from urbangrid.geodesy import Box
+
+_FORMATS = {".pbf": "pbf", ".gz": "osm.gz", ".bz2": "osm.bz2", ".osm": "osm", ".osh": "osh", ".xml": "osm"}
+
+
+def osm_file(path: Path) -> osmium.io.File:
+    if path.suffix.lower() not in _FORMATS:
+        raise InputError(f"it is not an OSM file: those end in {', '.join(_FORMATS)}")
+    return osmium.io.File(str(path), _FORMATS[path.suffix.lower()])
+
+
+@contextmanager
+def readable() -> Iterator[None]:
+    """libosmium raises RuntimeError for whatever is wrong with a file."""
+    try:
+        yield
+    except (RuntimeError, osmium.InvalidLocationError) as error:
+        raise InputError(f"it is truncated or not an OSM file ({error})") from None
+
+
+def header_date(path: Path) -> str | None:
+    header = osmium.FileProcessor(osm_file(path)).header
+    return (header.get("osmosis_replication_timestamp") or header.get("timestamp"))[:10] or None
+
+
+def is_history(path: Path) -> bool:
+    header = osmium.FileProcessor(osm_file(path)).header
+    return header.has_multiple_object_versions or ".osh" in path.name.lower()
+
+
+def cut_history(path: Path, year: int, snapshot: Path) -> str:
+    """Write the map as it stood at the end of `year`, and return the date of the history's last edit."""
+    end = datetime(year + 1, 1, 1, tzinfo=UTC)
+    last_edit = datetime.min.replace(tzinfo=UTC)
+    # An object is gone once the reader moves on, so a first pass notes which versions are current.
+    current = bytearray()
+    previous = None
+    for version in osmium.FileProcessor(osm_file(path)):
+        timestamp = version.timestamp
+        last_edit = max(last_edit, timestamp)
+        identity = (type(version), version.id)
+        if timestamp < end:
+            if previous and previous[0] == identity:
+                current[previous[1]] = False
+            previous = (identity, len(current))
+        current.append(timestamp < end and version.visible)
+    with osmium.SimpleWriter(snapshot) as writer:
+        for version, keep in zip(osmium.FileProcessor(osm_file(path)), current, strict=True):
+            if keep:
+                writer.add(version)
+    return last_edit.date().isoformat()
+
+
+def sort_file(path: Path, snapshot: Path) -> None:
+    """Editors and Overpass write objects in any order. This holds the file in memory."""
+    reader = osmium.MergeInputReader()
+    reader.add_buffer(path.read_bytes(), _FORMATS[path.suffix.lower()])
+    with osmium.SimpleWriter(snapshot) as writer:
+        reader.apply(writer, simplify=True)
+
+
+def has_node_in(path: Path, boxes: list[Box]) -> bool:
+    areas = [osmium.osm.Box(*box) for box in boxes]
+    nodes = osmium.FileProcessor(osm_file(path), osmium.osm.NODE)
+    return any(node.location.valid() and area.contains(node.location) for node in nodes for area in areas)

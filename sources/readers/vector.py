@@ -1,0 +1,140 @@
+"""Polygons from any vector file that GDAL reads, or from GeoParquet."""
+
+import json
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pyogrio
+import shapely
+from pyogrio.errors import DataLayerError, DataSourceError
+from pyproj import CRS
+
+from sources.readers.archives import gdal_paths
+from urbangrid import geodesy
+from urbangrid.errors import InputError, unknown
+from urbangrid.geodesy import LONLAT, Box
+
+_SUFFIXES = (".gpkg", ".fgb", ".shp", ".geojson")
+_PARQUET = (".parquet", ".geoparquet")
+
+
+@dataclass(frozen=True)
+class Layer:
+    path: str
+    name: str
+    columns: tuple[str, ...]
+    crs: str | None
+
+    def column(self, *names: str) -> str | None:
+        """The first of `names` that the layer has, in the layer's own letter case."""
+        own = {column.lower(): column for column in self.columns}
+        return next((own[name.lower()] for name in names if name.lower() in own), None)
+
+    def read(self, columns: Sequence[str] = (), boxes: Iterable[Box] | None = None) -> gpd.GeoDataFrame:
+        """Valid lon/lat polygons, from the whole layer or from those parts that meet lon/lat `boxes`."""
+        if self.crs is None:
+            raise InputError("it has no CRS; a shapefile needs its .prj file")
+        to_own = geodesy.transformer(LONLAT, self.crs)
+        windows = [None] if boxes is None else [to_own.transform_bounds(*box) for box in boxes]
+        with _readable():
+            frames = [
+                self._read(list(columns), box) for box in windows if box is None or np.isfinite(box).all()
+            ]
+        if not frames:
+            return gpd.GeoDataFrame(columns=list(columns), geometry=[], crs=LONLAT)
+        table = pd.concat(frames)
+        table = table[~table.index.duplicated()].sort_index() if len(frames) > 1 else table
+        polygons = geodesy.project(shapely.force_2d(table.geometry.to_numpy()), self.crs, LONLAT)
+        if (np.abs(np.nan_to_num(shapely.bounds(polygons))) > (360, 90, 360, 90)).any():
+            raise InputError(
+                f"its coordinates do not fit its CRS, {CRS(self.crs).name}; are x and y swapped?"
+            )
+        table = gpd.GeoDataFrame(table[list(columns)], geometry=_valid(polygons), crs=LONLAT)
+        return table[~table.is_empty].reset_index(drop=True)
+
+    def _read(self, columns: list[str], box: Box | None) -> gpd.GeoDataFrame:
+        if not self.path.lower().endswith(_PARQUET):
+            return pyogrio.read_dataframe(
+                self.path, layer=self.name, columns=columns, bbox=box, fid_as_index=True, on_invalid="fix"
+            )
+        frames, row = [], 0
+        with pq.ParquetFile(self.path) as file:
+            for batch in file.iter_batches(columns=[*columns, self.name]):
+                frame = (
+                    batch.select(columns).to_pandas() if columns else pd.DataFrame(index=range(len(batch)))
+                )
+                frame = frame.set_geometry(shapely.from_wkb(batch[self.name].to_numpy(zero_copy_only=False)))
+                frame.index += row
+                row += len(batch)
+                frames.append(frame if box is None else frame[frame.envelope.intersects(shapely.box(*box))])
+        return pd.concat(frames) if frames else gpd.GeoDataFrame(columns=columns, geometry=[])
+
+
+def list_layers(file: Path, name: str | None = None) -> list[Layer]:
+    """The layers with geometry in a file or a zip; with `name`, those whose name is or ends in it."""
+    with _readable():
+        if file.suffix.lower() in _PARQUET:
+            return [_parquet_layer(file)]
+        layers = []
+        for path in gdal_paths(file, _SUFFIXES):
+            for layer, geometry_type in pyogrio.list_layers(path):
+                if geometry_type:
+                    info = pyogrio.read_info(path, layer=layer)
+                    layers.append(Layer(path, layer, tuple(info["fields"]), info["crs"]))
+    if not layers:
+        raise InputError("it holds no vector layer")
+    if name is None:
+        return layers
+    exact = [layer for layer in layers if layer.name.lower() == name.lower()]
+    chosen = exact or [layer for layer in layers if layer.name.lower().endswith(name.lower())]
+    if not chosen:
+        raise InputError(unknown("layer", name, [layer.name for layer in layers]))
+    return chosen
+
+
+def only_layer(layers: list[Layer]) -> Layer:
+    if len(layers) > 1:
+        raise InputError(
+            f"it has several layers; set 'layer' to one of {', '.join(la.name for la in layers)}"
+        )
+    return layers[0]
+
+
+def _valid(polygons: np.ndarray) -> np.ndarray:
+    west, _, east, _ = shapely.bounds(polygons).T
+    # A ring that leaps from 179° to -179° crosses the antimeridian, unless it is the whole globe's.
+    leaps = (east - west > 180) & (west < -150) & (east > 150) & (shapely.get_num_geometries(polygons) == 1)
+    leaps[leaps] = [0 < np.ptp(shapely.get_coordinates(p)[:, 0] % 360) < 90 for p in polygons[leaps]]
+    polygons[leaps] = geodesy.split_at_antimeridian(
+        geodesy.polygons_only(geodesy.unwrap(polygons[leaps], 180))
+    )
+    return geodesy.polygons_only(polygons)
+
+
+def _parquet_layer(file: Path) -> Layer:
+    schema = pq.read_schema(file)
+    if b"geo" not in (schema.metadata or {}):
+        raise InputError("it is Parquet, but not GeoParquet")
+    geo = json.loads(schema.metadata[b"geo"])
+    geometry = geo["primary_column"]
+    if geo["columns"][geometry]["encoding"] != "WKB":
+        raise InputError("its geometry is not stored as WKB")
+    crs = geo["columns"][geometry].get("crs", LONLAT)
+    return Layer(str(file), geometry, tuple(schema.names), crs and CRS(crs).to_string())
+
+
+@contextmanager
+def _readable() -> Iterator[None]:
+    try:
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            yield
+    except (DataSourceError, DataLayerError, pa.ArrowInvalid):
+        raise InputError("it is not a vector file, or it is truncated") from None
