@@ -1,0 +1,1 @@
+"""Dagster assets and checks. Each one reads, calls the library and publishes."""

@@ -1,0 +1,61 @@
+"""How a source becomes columns: fetch it, read it as a plain value, and call the library."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, ClassVar, TypeVar
+
+from sources.local import LocalFiles
+from sources.provider import Delivery, Plan, Request
+from sources.registry import provider_for
+from urbangrid.catalog import Indicator
+from urbangrid.config.source_specs import SourceSpec
+from urbangrid.errors import InputError, MissesCityError, ProviderError, naming
+from urbangrid.measurement import Measurement
+from urbangrid.provenance import Gap, Status
+
+Spec = TypeVar("Spec", bound=SourceSpec)
+
+
+class Measurer(ABC):
+    """Each method may raise `Gap`, which nulls the source's columns with its reason."""
+
+    version: ClassVar[str]
+    """Raise it when the same inputs would give other values; published columns then go stale."""
+    upstream: ClassVar[tuple[str, ...]] = ()
+    """The keys of assets, besides the grid, that the columns are made from."""
+
+    def recipe(self, request: Request) -> object:
+        return provider_for(request).recipe(request)
+
+    def plan(self, request: Request) -> Plan:
+        return provider_for(request).plan(request)
+
+    @abstractmethod
+    def measure(self, request: Request, wanted: Sequence[Indicator]) -> Measurement: ...
+
+
+@contextmanager
+def delivered(request: Request) -> Iterator[Delivery]:
+    """Fetch a source. A fault found while reading it is bad input only if the user chose the file."""
+    provider = provider_for(request)
+    delivery = provider.fetch(request)
+    try:
+        with naming(delivery.origin.uri):
+            yield delivery
+    except InputError as error:
+        if isinstance(provider, LocalFiles) or (request.spec.path and "://" in str(request.spec.path)):
+            raise
+        if isinstance(error, MissesCityError):
+            raise Gap(Status.NOT_COVERED, f"{delivery.origin.series} has no data for this city") from None
+        raise ProviderError(str(error)) from None
+
+
+def reading_options(kind: type[Spec], request: Request, delivery: Delivery) -> Spec:
+    """The provider's way to read its files, under whatever the project file says."""
+    own: dict[str, Any] = request.spec.model_dump(exclude_unset=True, include=set(kind.model_fields))
+    return kind.model_validate(delivery.options | own)
+
+
+def cells_beyond(count: int, request: Request) -> str | None:
+    return f"{count:,} of {len(request.grid):,} cells lie beyond the source" if count else None

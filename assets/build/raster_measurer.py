@@ -1,0 +1,37 @@
+"""Any raster source, built in or the user's own."""
+
+from collections.abc import Sequence
+
+from assets.build.measurer import Measurer, cells_beyond, delivered, reading_options
+from sources.provider import Request
+from urbangrid.catalog import Indicator
+from urbangrid.config.source_specs import ALL_MONTHS, MonthlyRasterSpec, RasterSpec
+from urbangrid.measurement import Measurement
+from urbangrid.provenance import Status
+
+
+class RasterMeasurer(Measurer):
+    version = "1"
+
+    def measure(self, request: Request, wanted: Sequence[Indicator]) -> Measurement:
+        from sources.readers.raster import open_periods
+        from urbangrid.indicators.rasters import raster_columns
+
+        spec = request.spec
+        monthly = isinstance(spec, MonthlyRasterSpec)
+        whole_year = not isinstance(spec, MonthlyRasterSpec) or spec.months == ALL_MONTHS
+        possible = [indicator for indicator in wanted if whole_year or not indicator.needs_all_months]
+        impossible = [indicator.column for indicator in wanted if indicator not in possible]
+        gaps = Measurement.missing(
+            impossible, Status.NOT_CONFIGURED, f"set 'months: all' for {request.source}"
+        )
+        if not possible:
+            return gaps
+        with delivered(request) as delivery:
+            options = reading_options(MonthlyRasterSpec if monthly else RasterSpec, request, delivery)
+            with open_periods(delivery.files, options, request.year, delivery.months) as periods:
+                found = raster_columns(request.grid, periods, possible, nodata_is_zero=options.nodata_is_zero)
+        shortfall = cells_beyond(found.cells_outside, request)
+        measurement = Measurement.of(found.columns, delivery.origin, found.totals, shortfall=shortfall)
+        measurement.records += gaps.records
+        return measurement

@@ -1,0 +1,46 @@
+"""What all assets share: partitions, and how errors reach Dagster."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import dagster as dg
+
+from assets.build.partition import Partition
+from assets.build.workspace import Workspace
+from urbangrid.config import Project
+from urbangrid.errors import UrbangridError
+
+# Years live in the Dagster instance, so that a running server can gain one.
+YEARS = dg.DynamicPartitionsDefinition(name="years")
+EXIT_CODE = "exit_code"
+
+WorkspaceResource = dg.ResourceParam[Workspace]
+
+
+def by_city(project: Project) -> dg.StaticPartitionsDefinition:
+    return dg.StaticPartitionsDefinition(sorted(project.cities))
+
+
+def by_city_and_year(project: Project) -> dg.MultiPartitionsDefinition:
+    return dg.MultiPartitionsDefinition({"city": by_city(project), "year": YEARS})
+
+
+def partition_key(city: str, year: int) -> dg.MultiPartitionKey:
+    return dg.MultiPartitionKey({"city": city, "year": str(year)})
+
+
+@contextmanager
+def plain_failures() -> Iterator[None]:
+    """Show the product's own errors as their message, and do not retry them."""
+    try:
+        yield
+    except UrbangridError as error:
+        raise dg.Failure(str(error), metadata={EXIT_CODE: error.exit_code}, allow_retries=False) from None
+
+
+@contextmanager
+def locked_partition(context: dg.AssetExecutionContext, workspace: Workspace) -> Iterator[Partition]:
+    keys = context.multi_partition_key.keys_by_dimension
+    city, year = keys["city"], int(keys["year"])
+    with plain_failures(), workspace.store.lock(city, year):
+        yield Partition(workspace, city, year)

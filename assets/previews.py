@@ -1,0 +1,86 @@
+"""What an asset shows in the Dagster UI: its schema, first rows and a small map."""
+
+import base64
+import io
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+import dagster as dg
+import numpy as np
+import pyarrow as pa
+import shapely
+from PIL import Image
+
+from urbangrid.catalog import Indicator
+from urbangrid.geodesy import Floats
+from urbangrid.grid import Grid
+from urbangrid.provenance import Record
+
+_MAP_PIXELS = 260
+_VIRIDIS = np.array([(68, 1, 84), (59, 82, 139), (33, 145, 140), (94, 201, 98), (253, 231, 37)])
+_NULL_GREY = (190, 190, 190)
+
+
+def schema_columns(indicators: Iterable[Indicator]) -> list[dg.TableColumn]:
+    return [
+        dg.TableColumn(entry.column, entry.dtype, f"{entry.definition} Unit: {entry.unit or 'not given'}.")
+        for entry in indicators
+    ]
+
+
+def markdown_table(rows: Sequence[Mapping[str, object]]) -> dg.MarkdownMetadataValue:
+    def cell(value: object) -> str:
+        text = "" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
+        # Zone names and providers' messages must stay text.
+        return re.sub(r"([\\`*_\[\]<>|!&~#:@])", r"\\\1", " ".join(text.split()))
+
+    header = list(rows[0]) if rows else []
+    lines = [map(cell, header), ["---"] * len(header), *(map(cell, row.values()) for row in rows)]
+    return dg.MetadataValue.md("\n".join(f"| {' | '.join(line)} |" for line in lines))
+
+
+def first_rows(table: pa.Table, count: int = 5) -> dg.MarkdownMetadataValue:
+    """Leaves out the geometry, and columns that are all null."""
+    shown = [
+        name for name in table.column_names if name != "geometry" and table[name].null_count < len(table)
+    ]
+    return markdown_table(table.select(shown).slice(0, count).to_pylist())
+
+
+def statuses(records: Iterable[Record]) -> dg.MarkdownMetadataValue:
+    fields = ("indicator", "status", "series", "reason", "synthetic")
+    return markdown_table([{field: getattr(record, field) for field in fields} for record in records])
+
+
+def picture(image: Image.Image, caption: str) -> dg.MarkdownMetadataValue:
+    buffer = io.BytesIO()
+    image.save(buffer, "PNG")
+    return dg.MetadataValue.md(
+        f"![](data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()})\n\n{caption}"
+    )
+
+
+def small_map(grid: Grid, values: Floats, title: str) -> dg.MarkdownMetadataValue:
+    """Paint each pixel by the cell under it, which costs the same for any number of cells."""
+    west, south, east, north = shapely.total_bounds(grid.cells)
+    step = max(east - west, north - south) / _MAP_PIXELS
+    x, y = np.meshgrid(np.arange(west, east, step) + step / 2, np.arange(north, south, -step) - step / 2)
+    pixel, cell = grid.tree.query(shapely.points(x.ravel(), y.ravel()), predicate="intersects")
+    low, high = np.nanmin(values), np.nanmax(values)
+    position = (values[cell] - low) / ((high - low) or 1) * (len(_VIRIDIS) - 1)
+    colours = np.column_stack([np.interp(position, range(len(_VIRIDIS)), channel) for channel in _VIRIDIS.T])
+    colours[np.isnan(values[cell])] = _NULL_GREY
+    rgba = np.zeros((x.size, 4), np.uint8)
+    rgba[pixel] = np.column_stack([colours, np.full(len(cell), 255)])
+    caption = f"`{title}` from {low:,.4g} (purple) to {high:,.4g} (yellow); grey is null."
+    return picture(Image.fromarray(rgba.reshape(*x.shape, 4)), caption)
+
+
+def map_of_first(
+    grid: Grid, table: pa.Table, indicators: Iterable[Indicator]
+) -> dict[str, dg.MarkdownMetadataValue]:
+    """A map of the first numeric indicator that has values, if one does."""
+    for entry in indicators:
+        if entry.dtype != "string" and not entry.auxiliary and table[entry.column].null_count < len(table):
+            return {"map": small_map(grid, table[entry.column].to_numpy().astype(float), entry.column)}
+    return {}

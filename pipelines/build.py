@@ -1,0 +1,95 @@
+"""`urbangrid build`: ask the store what is stale, and materialize just that."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from assets.build.partition import Partition
+from assets.build.workspace import Workspace
+from urbangrid.errors import InputError, ProviderError, UrbangridError
+
+if TYPE_CHECKING:
+    from pipelines.runner import Runner
+
+
+@dataclass
+class Outcome:
+    """What happened to one city and year."""
+
+    city: str
+    year: int
+    built: bool = False
+    errors: list[UrbangridError] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+class Build:
+    """A failure ends one partition, or one city if its grid is at fault, and the build goes on."""
+
+    def __init__(self, workspace: Workspace, on_start: Callable[[str, int], None] = lambda *_: None) -> None:
+        self.workspace = workspace
+        self._on_start = on_start
+        self._resources = ExitStack()
+
+    def run(self, cities: Sequence[str], years: Sequence[int]) -> list[Outcome]:
+        self.workspace.store.open()
+        with self._resources:
+            return [outcome for city in cities for outcome in self._city(city, years)]
+
+    @cached_property
+    def _runner(self) -> "Runner":
+        # Loading Dagster takes seconds, which a build with nothing to do is spared.
+        from pipelines.runner import Runner
+
+        return self._resources.enter_context(Runner(self.workspace))
+
+    def _city(self, city: str, years: Sequence[int]) -> list[Outcome]:
+        outcomes = [Outcome(city, year) for year in years]
+        try:
+            if not self.workspace.grid_is_recorded(city):
+                from pipelines.factory import GRIDS_JOB
+
+                self._runner.run(GRIDS_JOB, city)
+        except UrbangridError as error:
+            return [Outcome(city, year, errors=[error]) for year in years]
+        for outcome in outcomes:
+            self._on_start(city, outcome.year)
+            try:
+                self._partition(outcome)
+            except UrbangridError as error:
+                outcome.errors.append(error)
+        if self.workspace.replace and not any(outcome.errors for outcome in outcomes):
+            for year in self.workspace.drop_other_grids(city):
+                outcomes[0].warnings.append(f"removed {year}, which was on the replaced grid")
+        return outcomes
+
+    def _partition(self, outcome: Outcome) -> None:
+        partition = Partition(self.workspace, outcome.city, outcome.year)
+        try:
+            if partition.is_current():
+                return
+            # A known gap needs no step of its own: `indicators` records it.
+            sources = [
+                source for source in partition.stale_sources() if partition.plan(source).status.has_data
+            ]
+        except InputError:
+            # The run meets the same fault, so the UI shows this partition as failed too.
+            sources = []
+
+        from assets.common import partition_key
+        from assets.indicators import INDICATORS, PROVIDERS_ANSWERED
+        from assets.measures import measure_key
+        from pipelines.factory import BUILD_JOB
+
+        assets = [*map(measure_key, sources), INDICATORS]
+        result = self._runner.run(BUILD_JOB, partition_key(outcome.city, outcome.year), assets)
+        outcome.built = True
+        for check in result.get_asset_check_evaluations():
+            problems = check.metadata["problems"].value
+            assert isinstance(problems, list)
+            if check.check_name == PROVIDERS_ANSWERED.name:
+                outcome.errors += map(ProviderError, problems)
+            else:
+                outcome.warnings += problems

@@ -1,0 +1,25 @@
+"""The `urbangrid` command. Each command imports what it needs when it runs, so `--help` is instant."""
+
+import sys
+
+import typer
+
+from pipelines.cli import benchmark, build, demo, profile, providers, ui
+from urbangrid.errors import UrbangridError
+
+app = typer.Typer(
+    help="Analysis-ready grids of urban indicators, as Dagster assets.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for module in (demo, build, ui, providers, benchmark, profile):
+    app.add_typer(module.commands)
+
+
+def main() -> None:
+    try:
+        app()
+    except UrbangridError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(error.exit_code)

@@ -1,0 +1,5 @@
+"""Commands for benchmark."""
+
+import typer
+
+commands = typer.Typer()

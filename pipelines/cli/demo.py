@@ -1,0 +1,33 @@
+"""`urbangrid demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pipelines.cli.build import build_and_report
+from pipelines.cli.common import console
+
+commands = typer.Typer()
+
+DEMO_FOLDER = Path("urbangrid-demo")
+PROJECT_FILE = "urbangrid.yaml"
+
+
+@commands.command()
+def demo(
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="The folder to fill.", metavar="DIR")
+    ] = DEMO_FOLDER,
+) -> None:
+    """Build central Helsinki from real data, and three synthetic towns over five years, offline."""
+    from sources.demo import write_demo
+
+    from assets.build.workspace import Workspace
+    from urbangrid.config import load_project
+
+    project_file = write_demo(output / PROJECT_FILE)
+    project = load_project(project_file)
+    build_and_report(Workspace(project), list(project.cities), project.years)
+    console.print(f"Project file: {project_file.absolute()}")
+    console.print(f"\nSee it in Dagster with: urbangrid ui {project_file}")

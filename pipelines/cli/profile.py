@@ -1,0 +1,5 @@
+"""Commands for profile."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands for providers."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,94 @@
+"""The end of a build: what was built, what is missing and why, and where the files are."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+
+from rich.table import Table
+
+from assets.build.workspace import Workspace
+from pipelines.build import Outcome
+from pipelines.cli.common import console, error_console
+from urbangrid.provenance import Status
+from urbangrid.tables import read_footer
+
+_MOST_WARNINGS = 5
+
+
+def print_summary(workspace: Workspace, outcomes: Sequence[Outcome]) -> None:
+    _print_cities(workspace, outcomes)
+    _print_missing(workspace, outcomes)
+    warnings = list(dict.fromkeys(f"{o.city}: {warning}" for o in outcomes for warning in o.warnings))
+    if warnings:
+        console.print("\nWorth a look", style="bold")
+        for warning in warnings[:_MOST_WARNINGS]:
+            console.print(f"  {warning}", style="yellow")
+        if len(warnings) > _MOST_WARNINGS:
+            console.print(f"  and {len(warnings) - _MOST_WARNINGS} more, under the checks in `urbangrid ui`")
+    if any(outcome.built or not outcome.errors for outcome in outcomes):
+        console.print(f"\nIndicators: {workspace.store.locate('indicators')}")
+        console.print(f"Provenance: {workspace.store.locate('provenance')}")
+    errors = defaultdict(list)
+    for outcome in outcomes:
+        for error in outcome.errors:
+            errors[str(error)].append(outcome)
+    for message, failed in errors.items():
+        error_console.print(f"error: {_partitions(failed)}: {message}", style="red")
+
+
+def year_ranges(years: Iterable[int]) -> str:
+    """`2017-2019, 2021`."""
+    runs = [
+        [year for _, year in run] for _, run in groupby(enumerate(sorted(set(years))), lambda p: p[1] - p[0])
+    ]
+    return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+
+
+def _print_cities(workspace: Workspace, outcomes: Sequence[Outcome]) -> None:
+    table = Table("City", "Built", "Up to date", "Failed", box=None, pad_edge=False)
+    for city, group in groupby(outcomes, lambda outcome: outcome.city):
+        own = list(group)
+        table.add_row(
+            f"{city} (synthetic)" if workspace.project.cities[city].synthetic else city,
+            year_ranges(o.year for o in own if o.built),
+            year_ranges(o.year for o in own if not o.built and not o.errors),
+            year_ranges(o.year for o in own if o.errors),
+        )
+    console.print(table)
+
+
+def _print_missing(workspace: Workspace, outcomes: Sequence[Outcome]) -> None:
+    """One entry for each reason, naming a source where all its columns share that reason."""
+    catalog = workspace.project.catalog
+    gaps: dict[tuple[Status, str | None], tuple[list[str], list[Outcome]]] = defaultdict(lambda: ([], []))
+    for outcome in outcomes:
+        footer = read_footer(workspace.store, outcome.city, outcome.year)
+        if footer is None or (outcome.errors and not outcome.built):
+            continue
+        for record in footer.records.values():
+            if record.status not in (Status.OK, Status.NOT_REQUESTED) and record.indicator in catalog:
+                columns, where = gaps[record.status, record.reason]
+                columns.append(record.indicator)
+                where.append(outcome)
+    if gaps:
+        console.print("\nMissing", style="bold")
+    for (status, reason), (columns, where) in gaps.items():
+        names = []
+        for source in dict.fromkeys(catalog[column].source for column in columns):
+            own = [column for column, entry in catalog.items() if entry.source == source]
+            names += [source] if set(own) <= set(columns) else [column for column in own if column in columns]
+        everywhere = len({(outcome.city, outcome.year) for outcome in where}) == len(outcomes)
+        place = "" if everywhere else f" in {_partitions(where)}"
+        console.print(f"  {', '.join(names)}{place}: {status} ({reason})")
+
+
+def _partitions(outcomes: Sequence[Outcome]) -> str:
+    years, cities = defaultdict(list), defaultdict(list)
+    for outcome in outcomes:
+        years[outcome.city].append(outcome.year)
+    for city, own in years.items():
+        cities[year_ranges(own)].append(city)
+    return "; ".join(
+        f"{', '.join(names) if len(names) <= 5 else f'{len(names)} cities'} {span}"
+        for span, names in cities.items()
+    )

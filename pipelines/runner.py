@@ -1,0 +1,65 @@
+"""Run jobs in this process, recorded in the same instance as runs from the UI."""
+
+from collections.abc import Sequence
+from types import TracebackType
+from typing import Any, Self
+
+import dagster as dg
+
+from assets.build.workspace import Workspace
+from assets.common import EXIT_CODE
+from pipelines.factory import build_definitions
+from pipelines.instance import open_instance, process_tags
+from urbangrid.errors import InputError, UrbangridError
+
+# The instance still gets every event; the terminal gets the command's own progress.
+_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+
+
+class Runner:
+    def __init__(self, workspace: Workspace) -> None:
+        workspace.store.open()
+        self.instance = open_instance(workspace)
+        self.definitions = build_definitions(lambda: workspace)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: object, trace: TracebackType | None) -> None:
+        self.instance.dispose()
+
+    def run(
+        self,
+        job: str,
+        partition_key: str | None = None,
+        assets: Sequence[dg.AssetKey] | None = None,
+        ops: dict[str, Any] | None = None,
+    ) -> dg.ExecuteInProcessResult:
+        """Run a job, or some of its assets. A failed run raises the error that stopped it."""
+        result = self.definitions.resolve_job_def(job).execute_in_process(
+            run_config=_QUIET | ({"ops": ops} if ops else {}),
+            instance=self.instance,
+            partition_key=partition_key,
+            asset_selection=assets,
+            tags=process_tags(),
+            raise_on_error=False,
+        )
+        if not result.success:
+            raise _error_of(result)
+        return result
+
+
+def _error_of(result: dg.ExecuteInProcessResult) -> BaseException:
+    for event in result.get_step_failure_events():
+        failure = event.step_failure_data
+        if (own := failure.user_failure_data) and EXIT_CODE in own.metadata:
+            is_bad_input = own.metadata[EXIT_CODE].value == InputError.exit_code
+            return (InputError if is_bad_input else UrbangridError)(own.description)
+        if error := failure.error and (failure.error.cause or failure.error):
+            if error.cls_name in ("DagsterExecutionInterruptedError", "KeyboardInterrupt"):
+                return KeyboardInterrupt()
+            return UrbangridError(
+                f"{error.message.strip()} (`urbangrid ui` has run {result.run_id[:8]} in full)"
+            )
+    # A run fails with no failed step when it is interrupted between two.
+    return KeyboardInterrupt()

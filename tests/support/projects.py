@@ -1,0 +1,76 @@
+"""Write project files, build them, and read what they publish."""
+
+import contextlib
+import io
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from unittest import mock
+
+import pandas as pd
+import yaml
+
+from assets.build.partition import Partition
+from assets.build.workspace import Workspace
+from pipelines.cli import main
+from urbangrid.config import load_project
+
+
+@dataclass
+class Reply:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def errors(self):
+        return [line for line in self.err.splitlines() if line.startswith("error:")]
+
+
+def urbangrid(*arguments):
+    """Run the command line in this process."""
+    out, err = io.StringIO(), io.StringIO()
+    argv = ["urbangrid", *map(str, arguments)]
+    with (
+        mock.patch.object(sys, "argv", argv),
+        contextlib.redirect_stdout(out),
+        contextlib.redirect_stderr(err),
+    ):
+        try:
+            main()
+        except SystemExit as stop:
+            return Reply(stop.code or 0, out.getvalue(), err.getvalue())
+    raise AssertionError("the command did not exit")
+
+
+def write_project(folder, **content):
+    """An offline project for 2020, unless `content` says otherwise."""
+    path = Path(folder) / "project.yaml"
+    path.write_text(yaml.safe_dump({"offline": True, "years": [2020]} | content, sort_keys=False))
+    return path
+
+
+def publish(config, output=None):
+    """Publish every partition without Dagster, which is several times quicker. Errors are raised."""
+    workspace = Workspace(load_project(config, output))
+    for city in workspace.project.cities:
+        for year in workspace.project.years:
+            partition = Partition(workspace, city, year)
+            draft = partition.assemble()
+            assert not draft.blockers
+            partition.publish(draft)
+    return Path(workspace.store.url)
+
+
+def indicators(output):
+    return pd.read_parquet(Path(output) / "indicators")
+
+
+def provenance(output):
+    return pd.read_parquet(Path(output) / "provenance").set_index(["city", "year", "indicator"]).sort_index()
+
+
+def snapshot(output):
+    """Each published file's content and modification time."""
+    files = [file for folder in ("indicators", "provenance") for file in (Path(output) / folder).rglob("*.*")]
+    return {str(file.relative_to(output)): (file.read_bytes(), file.stat().st_mtime_ns) for file in files}
