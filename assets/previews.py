@@ -9,7 +9,7 @@ import dagster as dg
 import numpy as np
 import pyarrow as pa
 import shapely
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from urbangrid.catalog import Indicator
 from urbangrid.geodesy import Floats
@@ -61,19 +61,27 @@ def picture(image: Image.Image, caption: str) -> dg.MarkdownMetadataValue:
 
 
 def small_map(grid: Grid, values: Floats, title: str) -> dg.MarkdownMetadataValue:
-    """Paint each pixel by the cell under it, which costs the same for any number of cells."""
-    west, south, east, north = shapely.total_bounds(grid.cells)
-    step = max(east - west, north - south) / _MAP_PIXELS
-    x, y = np.meshgrid(np.arange(west, east, step) + step / 2, np.arange(north, south, -step) - step / 2)
-    pixel, cell = grid.tree.query(shapely.points(x.ravel(), y.ravel()), predicate="intersects")
     low, high = np.nanmin(values), np.nanmax(values)
-    position = (values[cell] - low) / ((high - low) or 1) * (len(_VIRIDIS) - 1)
+    position = np.nan_to_num((values - low) / ((high - low) or 1)) * (len(_VIRIDIS) - 1)
     colours = np.column_stack([np.interp(position, range(len(_VIRIDIS)), channel) for channel in _VIRIDIS.T])
-    colours[np.isnan(values[cell])] = _NULL_GREY
-    rgba = np.zeros((x.size, 4), np.uint8)
-    rgba[pixel] = np.column_stack([colours, np.full(len(cell), 255)])
-    caption = f"`{title}` from {low:,.4g} (purple) to {high:,.4g} (yellow); grey is null."
-    return picture(Image.fromarray(rgba.reshape(*x.shape, 4)), caption)
+    colours = np.where(np.isnan(values)[:, None], _NULL_GREY, colours).astype(np.uint8)
+
+    west, south, east, north = shapely.total_bounds(grid.cells)
+    scale = np.array([1, -1]) * _MAP_PIXELS / max(east - west, north - south)
+    width, height = ((east - west, south - north) * scale).astype(int) + 1
+    # Cells smaller than a pixel are dots, so that a million take no longer to draw than the image has pixels.
+    rgba = np.zeros((height, width, 4), np.uint8)
+    x, y = ((shapely.get_coordinates(grid.centres) - (west, north)) * scale).astype(int).T
+    rgba[y, x] = np.column_stack([colours, np.full(len(grid), 255)])
+    image = Image.fromarray(rgba).copy()
+    canvas = ImageDraw.Draw(image)
+    large = np.flatnonzero(shapely.area(grid.cells) * scale[0] ** 2 > 0.5)
+    parts, owner = shapely.get_parts(grid.cells[large], return_index=True)
+    for ring, colour in zip(shapely.get_exterior_ring(parts), colours[large[owner]].tolist(), strict=True):
+        canvas.polygon(
+            ((shapely.get_coordinates(ring) - (west, north)) * scale).ravel().tolist(), tuple(colour)
+        )
+    return picture(image, f"`{title}` from {low:,.4g} (purple) to {high:,.4g} (yellow); grey is null.")
 
 
 def map_of_first(

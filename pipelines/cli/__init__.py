@@ -1,5 +1,6 @@
 """The `urbangrid` command. Each command imports what it needs when it runs, so `--help` is instant."""
 
+import gc
 import sys
 
 import typer
@@ -18,6 +19,8 @@ for module in (demo, build, ui, providers, benchmark, profile):
 
 
 def main() -> None:
+    # By default the collector walks all of Dagster's objects again for every few thousand geometries.
+    gc.set_threshold(100_000)
     try:
         app()
     except UrbangridError as error:
