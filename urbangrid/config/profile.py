@@ -1,7 +1,170 @@
 """The `profile:` section."""
 
-from urbangrid.config.section import Section
+import re
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from urbangrid.config.section import FIRST_YEAR, LAST_YEAR, Folded, Names, Section, as_list
+
+Modality = Literal["satellite", "buildings", "poi", "text"]
+ToolName = Literal["search_web", "crop_and_zoom", "nightlight", "historical_imagery"]
+# From what is seen to what is said, which is the order of hierarchical prompting.
+MODALITIES: tuple[Modality, ...] = get_args(Modality)
+TOOL_NAMES: tuple[ToolName, ...] = get_args(ToolName)
+MAX_REGIONS = 200_000
+MAX_TOOL_TURNS = 4
+
+
+def _none_or_list(value: Any) -> Any:
+    return [] if value is False or str(value).lower() == "none" else as_list(value)
+
+
+def _none_if_off(value: Any) -> Any:
+    return "none" if value is False else value
+
+
+Listed = BeforeValidator(_none_or_list)
+
+
+class RegionsSpec(Section):
+    """A file of points, the cells of the project's cities, or a sample of the world."""
+
+    path: str | None = None
+    grid: bool = False
+    sample: int | None = Field(None, ge=1, le=MAX_REGIONS)
+    unseen_countries: Annotated[list[str], Listed] = Field(default_factory=list)
+    """Countries that the sample leaves out, and from which `unseen_sample` more places are drawn."""
+    unseen_sample: int = Field(200, ge=1, le=10_000)
+    size: int = Field(1000, ge=50, le=10_000)
+    """The side of the square around a point, in metres."""
+
+    @classmethod
+    def expand_shorthand(cls, value: Any) -> Any:
+        if isinstance(value, str):
+            return {"grid": True} if value.strip().lower() == "grid" else {"path": value}
+        return value
+
+    @field_validator("unseen_countries")
+    @classmethod
+    def _alpha_3(cls, codes: list[str]) -> list[str]:
+        if not all(re.fullmatch(r"[A-Za-z]{3}", code) for code in codes):
+            raise ValueError("use three-letter ISO codes, such as JPN")
+        return list(dict.fromkeys(code.upper() for code in codes))
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if sum(map(bool, (self.path, self.grid, self.sample))) != 1:
+            raise ValueError("give one of 'path', 'grid' and 'sample'")
+        if self.unseen_countries and not self.sample:
+            raise ValueError("'unseen_countries' goes with 'sample'")
+        return self
+
+
+class SplitSpec(Section):
+    by: Annotated[Literal["blocks", "random"], Folded] = "blocks"
+    block_km: float | None = Field(None, gt=0, le=2_000)
+    """By default 5 km, or less where that would give too few blocks."""
+    unseen_cities: Names = Field(default_factory=list)
+
+    @classmethod
+    def expand_shorthand(cls, value: Any) -> Any:
+        return {"by": value} if isinstance(value, str) else value
+
+
+class SearchSpec(Section):
+    """Wikipedia, unless a SearXNG server or a folder of documents is given."""
+
+    wikipedia: str = "https://en.wikipedia.org/w/api.php"
+    searxng: str | None = None
+    folder: str | None = None
+    results: int = Field(3, ge=1, le=10)
+
+    @classmethod
+    def expand_shorthand(cls, value: Any) -> Any:
+        return {} if str(value).lower() == "wikipedia" else value
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if self.searxng and self.folder:
+            raise ValueError("give 'searxng' or 'folder', not both")
+        return self
+
+
+class CorpusSpec(Section):
+    sft: int = Field(300, ge=0, le=1_000_000)
+    rl: int = Field(1000, ge=0, le=1_000_000)
+    max_error: float = Field(1.5, gt=0)
+    """A trajectory whose prediction misses the label by more is dropped."""
+
+
+class Thresholds(Section):
+    corroboration: float = Field(0.4, ge=0)
+    rectification: float = Field(1.2, ge=0)
+    supervision: float = Field(0.25, ge=0)
+
+    @classmethod
+    def expand_shorthand(cls, value: Any) -> Any:
+        if isinstance(value, list | tuple | str):
+            if len(values := as_list(value)) != len(cls.model_fields):
+                raise ValueError("give three numbers: corroboration, rectification, supervision")
+            return dict(zip(cls.model_fields, values, strict=True))
+        return value
+
+    @model_validator(mode="after")
+    def _agreement_is_not_conflict(self) -> Self:
+        if self.corroboration > self.rectification:
+            raise ValueError("'corroboration' must not be above 'rectification'")
+        return self
+
+
+Rounds = Annotated[int, Field(ge=1, le=20)]
+
+
+class CollaborationSpec(Section):
+    thresholds: Thresholds = Thresholds()
+    edges: bool = True
+    rounds: Rounds = 5
+    width: int = Field(192, ge=2, le=2048)
+    encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
+    """A sentence encoder's name or folder, or `hashing` for word counts, which needs no weights."""
+    epochs: int = Field(60, ge=1, le=10_000)
+    patience: int = Field(8, ge=1)
+    batch_size: int = Field(128, ge=1)
+    learning_rate: float = Field(1e-4, gt=0, le=1)
+
+
+class AblationSpec(Section):
+    """Each one trains the collaboration again."""
+
+    tools: bool = True
+    edges: bool = True
+    thresholds: list[Thresholds] = Field(default_factory=list, max_length=50)
+    rounds: Annotated[list[Rounds], Listed] = Field(default_factory=list)
+
+    @classmethod
+    def expand_shorthand(cls, value: Any) -> Any:
+        return {"tools": False, "edges": False} if _none_or_list(value) == [] else value
 
 
 class ProfileSpec(Section):
-    pass
+    regions: RegionsSpec
+    year: int | None = Field(None, ge=FIRST_YEAR, le=LAST_YEAR)
+    """By default the project's last."""
+    targets: Names = Field(["co2_total_t", "population", "gdp_usd"], min_length=1)
+    seed: int = Field(0, ge=0, lt=2**31)
+    split: SplitSpec = SplitSpec()
+    modalities: Annotated[list[Annotated[Modality, Folded]], Listed] = Field(list(MODALITIES), min_length=1)
+    gazetteer: Annotated[str, BeforeValidator(_none_if_off)] = "https://download.geonames.org/export/dump"
+    """The URL or folder of GeoNames' files, or `none`."""
+    tools: Annotated[list[Annotated[ToolName, Folded]], Listed] = Field(list(TOOL_NAMES))
+    max_tool_turns: int = Field(MAX_TOOL_TURNS, ge=1, le=16)
+    search: SearchSpec = SearchSpec()
+    corpus: CorpusSpec = CorpusSpec()
+    collaboration: CollaborationSpec = CollaborationSpec()
+    ablations: AblationSpec = AblationSpec()
+
+    @field_validator("targets", "modalities", "tools")
+    @classmethod
+    def _once_each(cls, names: list[Any]) -> list[Any]:
+        return list(dict.fromkeys(names))
