@@ -1,0 +1,159 @@
+"""A model behind OpenAI's chat completions API, which vLLM, Ollama, OpenRouter and others also speak."""
+
+import json
+import os
+import weakref
+from itertools import groupby
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx
+from tenacity import (
+    RetryCallState,
+    Retrying,
+    retry_if_exception_type,
+    stop_after_attempt,
+    wait_random_exponential,
+)
+
+from sources.models.pictures import data_url
+from urbangrid.chat import Message, Part, RefusedError, Reply, Request, ToolCall
+from urbangrid.config.models import ModelSpec
+from urbangrid.errors import InputError, ProviderError
+from urbangrid.hashing import digest
+from urbangrid.provenance import Gap, Status
+
+_OPENAI = "api.openai.com"
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_LONGEST_WAIT_S = 120
+_BACKOFF = wait_random_exponential(max=60)
+
+
+class _PassingError(ProviderError):
+    """The same request may succeed in a while."""
+
+    def __init__(self, message: str, retry_after: str = "") -> None:
+        super().__init__(message)
+        self.wait_s = min(int(retry_after), _LONGEST_WAIT_S) if retry_after.isdecimal() else None
+
+
+def _wait(state: RetryCallState) -> float:
+    error = state.outcome.exception() if state.outcome else None
+    return error.wait_s if isinstance(error, _PassingError) and error.wait_s is not None else _BACKOFF(state)
+
+
+class Endpoint:
+    def __init__(self, spec: ModelSpec, *, offline: bool = False) -> None:
+        self.name = spec.name
+        self.concurrency = spec.concurrency
+        self.fingerprint = digest(spec.name, spec.url, spec.options, spec.image_size)
+        self._spec = spec
+        self._host = urlsplit(str(spec.url)).hostname
+        self._forbidden = offline and self._host not in _LOOPBACK
+        # A key that is meant for OpenAI goes to no other host unless the user says so.
+        self._key_variable = spec.key_variable or (
+            "OPENAI_API_KEY" if self._host == _OPENAI else "URBANGRID_MODEL_KEY"
+        )
+        self._key = os.environ.get(self._key_variable, "").strip()
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise InputError(f"{self._key_variable} holds characters that no key has")
+        self._http = httpx.Client(
+            headers={"Authorization": f"Bearer {self._key}"} if self._key else {},
+            timeout=httpx.Timeout(spec.timeout_s, connect=min(spec.timeout_s, 15)),
+            limits=httpx.Limits(max_connections=spec.concurrency),
+            trust_env=self._host not in _LOOPBACK,
+        )
+        weakref.finalize(self, self._http.close)
+
+    def complete(self, request: Request) -> Reply:
+        if self._forbidden:
+            raise Gap(Status.OFFLINE, f"the project is offline, so {self._spec.url} was not asked")
+        if not self._key and (self._spec.key_variable or self._host == _OPENAI):
+            raise Gap(Status.NEEDS_KEY, f"set {self._key_variable} to the key for {self._spec.url}")
+        retrying = Retrying(
+            retry=retry_if_exception_type(_PassingError),
+            stop=stop_after_attempt(self._spec.retries + 1),
+            wait=_wait,
+            reraise=True,
+        )
+        return retrying(self._post, self._body(request))
+
+    def _post(self, body: dict[str, Any]) -> Reply:
+        url = self._spec.url
+        try:
+            response = self._http.post(f"{url}/chat/completions", json=body)
+        except httpx.RequestError as error:
+            raise _PassingError(f"no answer from {url}: {error or type(error).__name__}") from None
+        if response.is_success:
+            try:
+                return _reply(response.json())
+            except (ValueError, LookupError, TypeError, AttributeError):
+                raise _PassingError(f"{url} sent no chat completion: {self._excerpt(response)}") from None
+        status = response.status_code
+        message = f"{url} answered {status}: {self._excerpt(response)}"
+        if status in (408, 409, 429) or status >= 500:
+            raise _PassingError(message, response.headers.get("Retry-After", ""))
+        if status in (401, 403):
+            raise Gap(Status.NEEDS_KEY, f"{message} (the key is read from {self._key_variable})")
+        if status in (400, 413, 422):
+            raise RefusedError(message)
+        raise InputError(f"{message} (check the model's name, and the URL, which usually ends in /v1)")
+
+    def _excerpt(self, response: httpx.Response) -> str:
+        text = response.text.replace(self._key, "***") if self._key else response.text
+        return "".join(filter(str.isprintable, " ".join(text[:2000].split())))[:300]
+
+    def _body(self, request: Request) -> dict[str, Any]:
+        body = {
+            "model": self._spec.name,
+            "messages": self._messages(request),
+            "tools": [tool.schema() for tool in request.tools] or None,
+            "temperature": request.temperature,
+            "seed": request.seed,
+            # OpenAI's newer models refuse the name that every other server expects.
+            "max_completion_tokens" if self._host == _OPENAI else "max_tokens": request.max_tokens,
+        } | self._spec.options
+        return {key: value for key, value in body.items() if value is not None}
+
+    def _messages(self, request: Request) -> list[dict[str, Any]]:
+        turns: list[dict[str, Any]] = []
+        for from_tools, group in groupby(request.messages, lambda message: message.role == "tool"):
+            messages = list(group)
+            turns += map(self._turn, messages)
+            # The API takes only text from a tool, so its pictures follow as the user's.
+            if from_tools and (pictures := [picture for message in messages for picture in message.pictures]):
+                turns.append(self._turn(Message.user("The tools returned these images:", *pictures)))
+        return turns
+
+    def _turn(self, message: Message) -> dict[str, Any]:
+        turn: dict[str, Any] = {"role": message.role, "content": message.text}
+        if message.role == "user" and message.pictures:
+            turn["content"] = [self._part(part) for part in message.parts]
+        if message.tool_call_id:
+            turn["tool_call_id"] = message.tool_call_id
+        if message.tool_calls:
+            turn["tool_calls"] = [
+                {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.arguments}}
+                for c in message.tool_calls
+            ]
+        return turn
+
+    def _part(self, part: Part) -> dict[str, Any]:
+        if isinstance(part, str):
+            return {"type": "text", "text": part}
+        return {"type": "image_url", "image_url": {"url": data_url(part, self._spec.image_size)}}
+
+
+def _reply(content: dict[str, Any]) -> Reply:
+    choice, usage = content["choices"][0], content.get("usage") or {}
+    message = choice["message"]
+    text = message.get("content") or message.get("refusal") or ""
+    if not isinstance(text, str):
+        text = "".join(part.get("text", "") for part in text)
+    calls = []
+    for index, call in enumerate(message.get("tool_calls") or ()):
+        arguments = call["function"].get("arguments") or "{}"
+        arguments = arguments if isinstance(arguments, str) else json.dumps(arguments)
+        calls.append(ToolCall(call["function"]["name"], arguments, call.get("id") or f"call_{index}"))
+    truncated = choice.get("finish_reason") == "length"
+    return Reply(text, tuple(calls), truncated, usage.get("prompt_tokens"), usage.get("completion_tokens"))

@@ -1,0 +1,155 @@
+import base64
+import io
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from PIL import Image
+from pydantic import ValidationError
+
+from sources.models import open_model
+from tests.support.chat_server import chat_server, completion, images_of, text_of
+from urbangrid.chat import Message, Picture, RefusedError, Request, Tool, ToolCall, in_parallel
+from urbangrid.config import Project
+from urbangrid.config.models import ModelSpec
+from urbangrid.errors import InputError, ProviderError
+from urbangrid.provenance import Gap, Status
+
+RED = Picture.of(Image.new("RGB", (300, 150), "red"))
+
+
+def model_at(url, offline=False, **settings):
+    return open_model(ModelSpec(name="m", url=url, **settings), Project(years=[2020], offline=offline))
+
+
+def ask(*parts, **options):
+    return Request([Message.user(*parts)], **options)
+
+
+@pytest.mark.parametrize(
+    ("typed", "name", "url"),
+    [
+        ("org/model", "org/model", None),
+        ("llava:7b@http://localhost:11434/v1/", "llava:7b", "http://localhost:11434/v1"),
+        ("a@main@http://localhost/v1/chat/completions", "a@main", "http://localhost/v1"),
+    ],
+)
+def test_shorthand(typed, name, url):
+    spec = ModelSpec.model_validate(typed)
+    assert (spec.name, spec.url) == (name, url)
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "http://localhost/v1",
+        "m@http://me:pw@localhost/v1",
+        "m@http://localhost:x/v1",
+        "m@http://localhost?key=1",
+    ],
+)
+def test_urls_that_lack_a_name_or_hold_a_secret_are_refused(typed):
+    with pytest.raises(ValidationError):
+        ModelSpec.model_validate(typed)
+
+
+def test_a_reply_is_kept_by_model_and_by_all_of_the_request():
+    blue = Picture.of(Image.new("RGB", (300, 150), "blue"))
+    requests = [ask("a", RED), ask("a", blue), ask("b", RED), ask("a", RED, temperature=1, seed=1)]
+    with chat_server(lambda body: f"reply {len(server.requests)}") as server:
+        first = [model_at(server.url).complete(request) for request in requests]
+        again = [model_at(server.url).complete(request) for request in requests]
+        assert [reply.text for reply in again] == [f"reply {n}" for n in (1, 2, 3, 4)]
+        assert {reply.cached for reply in first} == {False}
+        assert {reply.cached for reply in again} == {True}
+        assert not model_at(server.url, max_tokens=9).complete(requests[0]).cached
+        assert server.requests[-1]["max_tokens"] == 9
+        unseeded = {model_at(server.url).complete(ask("a", temperature=1)).text for _ in range(2)}
+    assert len(unseeded) == 2
+
+
+def test_images_go_as_they_are_or_shrunk():
+    with chat_server(lambda body: "ok") as server:
+        model_at(server.url).complete(ask(RED))
+        model_at(server.url, image_size=100, options={"temperature": None, "top_k": 1}).complete(ask(RED))
+    whole, small = (base64.b64decode(images_of(body)[0].split(",")[1]) for body in server.requests)
+    assert whole == RED.data
+    assert Image.open(io.BytesIO(small)).size == (100, 50)
+    assert server.requests[1].keys() == {"model", "messages", "max_tokens", "top_k"}
+
+
+def test_tool_calls_and_their_pictures_make_the_round_trip():
+    call = {"id": "x", "type": "function", "function": {"name": "zoom", "arguments": '{"by": 2}'}}
+    tools = [Tool("zoom", "Look closer.", {"type": "object"})]
+    with chat_server(lambda body: completion(None, tool_calls=[call])) as server:
+        model, question = model_at(server.url), Message.user("Look")
+        reply = model.complete(Request([question], tools))
+        assert reply.tool_calls == (ToolCall("zoom", '{"by": 2}', "x"),)
+        assert model.complete(Request([question], tools)).tool_calls == reply.tool_calls
+        result = Message.tool(reply.tool_calls[0], "closer", RED)
+        model.complete(Request([question, reply.message, result], tools))
+    sent = server.requests[-1]["messages"]
+    assert [turn["role"] for turn in sent] == ["user", "assistant", "tool", "user"]
+    assert (sent[1]["tool_calls"], sent[2]["tool_call_id"]) == ([call], "x")
+    assert len(images_of(server.requests[-1])) == 1
+
+
+def test_passing_faults_are_retried_and_never_cached():
+    answers = iter([(429, "slow down"), (503, "busy"), (503, "busy"), "42"])
+    with chat_server(lambda body: next(answers)) as server:
+        with pytest.raises(ProviderError, match="answered 503"):
+            model_at(server.url, retries=1).complete(ask("a"))
+        assert model_at(server.url, retries=1).complete(ask("a")).text == "42"
+
+
+@pytest.mark.parametrize(
+    ("status", "error"), [(400, RefusedError), (401, Gap), (404, InputError), (200, ProviderError)]
+)
+def test_errors_say_what_the_server_said_without_the_key(status, error, monkeypatch):
+    monkeypatch.setenv("URBANGRID_MODEL_KEY", "s3cret")
+    with (
+        chat_server(lambda body: (status, "bad: s3cret")) as server,
+        pytest.raises(error, match=r"bad: \*\*\*"),
+    ):
+        model_at(server.url, retries=0 if status == 200 else 3).complete(ask("a"))
+    assert server.keys == ["Bearer s3cret"]
+
+
+def test_openai_key_goes_to_no_other_host(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "s3cret")
+    with chat_server(lambda body: "ok") as server:
+        model_at(server.url, offline=True).complete(ask("a"))
+        with pytest.raises(Gap, match="set ABSENT_KEY") as gap:
+            model_at(server.url, key_variable="ABSENT_KEY").complete(ask("b"))
+    assert server.keys == [None]
+    assert gap.value.status == Status.NEEDS_KEY
+
+
+def test_concurrency_is_reached_and_never_passed():
+    together, under_way, seen = threading.Barrier(3, timeout=20), [], []
+
+    def answer(body):
+        under_way.append(body)
+        seen.append(len(under_way))
+        together.wait()
+        under_way.remove(body)
+        return text_of(body)
+
+    with chat_server(answer) as server, ThreadPoolExecutor(9) as pool:
+        model = model_at(server.url, concurrency=3)
+        replies = list(pool.map(lambda n: model.complete(ask(str(n))).text, range(9)))
+    assert replies == list("012345678")
+    assert max(seen) == 3
+
+
+def test_parallel_work_stops_taking_items_after_an_error():
+    taken = []
+
+    def work(item):
+        taken.append(item)
+        return 1 / (item - 3) if item < 3 else 1 / 0
+
+    with pytest.raises(ZeroDivisionError):
+        list(in_parallel(work, range(1000), 2))
+    assert len(taken) <= 5
+    assert dict(in_parallel(str, range(20), 4)) == {n: str(n) for n in range(20)}
