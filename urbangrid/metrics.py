@@ -1,0 +1,128 @@
+"""Scores, and their uncertainty when nearby places err together.
+
+A metric takes the truth, the predictions and optionally weights. With a matrix of weights it gives one score
+for each row, which is how a thousand resamples are scored at once. An undefined score is NaN.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Weights = NDArray[np.float64] | None
+Metric = Callable[[ArrayLike, ArrayLike, Weights], Any]
+
+RESAMPLES = 1000
+_MOST_WEIGHTS = 4_000_000
+
+
+class Interval(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+
+def _ratio(above: Any, below: Any) -> Any:
+    return above / np.where(below > 0, below, np.nan)
+
+
+def _mean(values: NDArray[Any], weights: Weights) -> Any:
+    if weights is None:
+        return _ratio(values.sum(axis=-1), values.shape[-1])
+    return _ratio(np.vecdot(weights, values), weights.sum(axis=-1))
+
+
+def _centred(values: NDArray[np.float64], weights: Weights) -> NDArray[np.float64]:
+    """Deviations from the mean: exactly zero, not rounding noise, where the values that count are equal."""
+    deviations = values - np.expand_dims(_mean(values, weights), -1)
+    return np.where(np.abs(deviations) <= 1e-13 * np.abs(values), 0, deviations)
+
+
+def _errors(truth: ArrayLike, predicted: ArrayLike) -> NDArray[np.float64]:
+    return np.asarray(predicted, float) - np.asarray(truth, float)
+
+
+def rmse(truth: ArrayLike, predicted: ArrayLike, weights: Weights = None) -> Any:
+    return np.sqrt(_mean(_errors(truth, predicted) ** 2, weights))
+
+
+def mae(truth: ArrayLike, predicted: ArrayLike, weights: Weights = None) -> Any:
+    return _mean(np.abs(_errors(truth, predicted)), weights)
+
+
+def r2(truth: ArrayLike, predicted: ArrayLike, weights: Weights = None) -> Any:
+    variance = _mean(_centred(np.asarray(truth, float), weights) ** 2, weights)
+    return 1 - _ratio(_mean(_errors(truth, predicted) ** 2, weights), variance)
+
+
+def _ranks(values: ArrayLike, weights: Weights) -> NDArray[np.float64]:
+    """Mid-ranks, as if each value occurred as often as its weight says."""
+    array = np.asarray(values, float)
+    order = np.argsort(array)
+    counts = np.ones(len(array)) if weights is None else weights[..., order]
+    below = np.insert(np.cumsum(counts, axis=-1), 0, 0, axis=-1)
+    first, last = (np.searchsorted(array[order], array, side) for side in ("left", "right"))
+    return (below[..., first] + below[..., last]) / 2
+
+
+def spearman(truth: ArrayLike, predicted: ArrayLike, weights: Weights = None) -> Any:
+    a, b = (_centred(_ranks(values, weights), weights) for values in (truth, predicted))
+    return _ratio(_mean(a * b, weights), np.sqrt(_mean(a * a, weights) * _mean(b * b, weights)))
+
+
+def accuracy(truth: ArrayLike, predicted: ArrayLike, weights: Weights = None) -> Any:
+    return _mean((np.asarray(truth) == np.asarray(predicted)).astype(float), weights)
+
+
+def macro_f1(truth: ArrayLike, predicted: ArrayLike, weights: Weights = None) -> Any:
+    """Over the classes that occur on either side. A prediction of None is wrong, but is not a class."""
+    actual, guessed = np.asarray(truth, object), np.asarray(predicted, object)
+    classes = np.array(sorted({*actual, *guessed} - {None}), object)
+    is_true, is_guessed = actual[:, None] == classes, guessed[:, None] == classes
+    counts = np.ones(len(actual)) if weights is None else weights
+    f1 = _ratio(2 * counts @ (is_true & is_guessed), counts @ is_true + counts @ is_guessed)
+    return _ratio(np.nansum(f1, axis=-1), np.isfinite(f1).sum(axis=-1))
+
+
+def block_bootstrap(
+    score: Callable[[Weights], Any],
+    blocks: ArrayLike,
+    *,
+    resamples: int = RESAMPLES,
+    level: float = 0.95,
+    seed: int = 0,
+) -> Interval:
+    """`score(None)` with a percentile interval from drawing whole blocks. One block gives no interval."""
+    names, block = np.unique(np.asarray(blocks), return_inverse=True)
+    value = float(score(None))
+    if len(names) < 2 or np.isnan(value):
+        return Interval(value, np.nan, np.nan)
+    generator = np.random.default_rng(seed)
+    step = max(_MOST_WEIGHTS // len(block), 1)
+    scores = []
+    for start in range(0, resamples, step):
+        picks = generator.integers(len(names), size=(min(step, resamples - start), len(names)))
+        picks += np.arange(len(picks))[:, None] * len(names)
+        times_drawn = np.bincount(picks.ravel(), minlength=picks.size).reshape(picks.shape)
+        scores.append(score(times_drawn.astype(float)[:, block]))
+    defined = np.concatenate(scores)
+    defined = defined[np.isfinite(defined)]
+    if len(defined) < resamples / 2:
+        return Interval(value, np.nan, np.nan)
+    low, high = np.quantile(defined, [(1 - level) / 2, (1 + level) / 2])
+    return Interval(value, float(low), float(high))
+
+
+def interval(
+    metric: Metric, truth: ArrayLike, predicted: ArrayLike, blocks: ArrayLike, **options: Any
+) -> Interval:
+    """A score with its block-bootstrap interval."""
+    return block_bootstrap(lambda weights: metric(truth, predicted, weights), blocks, **options)
+
+
+def paired_difference(
+    metric: Metric, truth: ArrayLike, first: ArrayLike, second: ArrayLike, blocks: ArrayLike, **options: Any
+) -> Interval:
+    """The first predictions' score less the second's, both on the same resamples."""
+    return block_bootstrap(lambda w: metric(truth, first, w) - metric(truth, second, w), blocks, **options)
