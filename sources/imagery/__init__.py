@@ -1,0 +1,1 @@
+"""Where images come from, and the pretrained models that read them."""

@@ -1,0 +1,59 @@
+"""The interface of satellite providers, and the one for the user's own GeoTIFFs."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING, ClassVar
+
+from sources.provider import Plan, Request
+from sources.registry import provider_for
+from urbangrid.config.imagery import SatelliteSpec
+from urbangrid.errors import naming
+
+if TYPE_CHECKING:
+    from urbangrid.imagery.chips import Scene
+
+
+def satellite_spec(request: Request) -> SatelliteSpec:
+    spec = request.spec
+    assert isinstance(spec, SatelliteSpec)
+    return spec
+
+
+class SceneProvider(ABC):
+    name: ClassVar[str]
+    terms: ClassVar[str | None] = None
+    """What a user who opts in must know. A build that uses the provider shows it."""
+    has_infrared: ClassVar[bool] = True
+
+    def recipe(self, request: Request) -> object:
+        return [self.name, request.spec.options()]
+
+    @abstractmethod
+    def plan(self, request: Request) -> Plan:
+        """Say what `open` would do, without contacting anything."""
+
+    @abstractmethod
+    def open(self, request: Request) -> AbstractContextManager["Scene"]:
+        """Raises `Gap` where there is no imagery, and `ProviderError` where the provider failed."""
+
+
+class OwnGeoTiffs(SceneProvider):
+    name = "file"
+
+    def recipe(self, request: Request) -> object:
+        return provider_for(request).recipe(request)
+
+    def plan(self, request: Request) -> Plan:
+        return provider_for(request).plan(request)
+
+    @contextmanager
+    def open(self, request: Request) -> Iterator["Scene"]:
+        from sources.imagery.geotiff import GeoTiffScene, date_in_names, open_tiles
+
+        spec, delivery = satellite_spec(request), provider_for(request).fetch(request)
+        taken = date_in_names(delivery.files)
+        origin = replace(delivery.origin, data_date=taken.isoformat() if taken else None)
+        with naming(origin.uri), open_tiles(delivery.files, spec) as tiles:
+            yield GeoTiffScene(tiles, origin, spec.redistributable is not False, taken)

@@ -1,0 +1,1 @@
+"""Satellite chips and street images: how they are cut, chosen, filtered, scored and listed."""
