@@ -1,7 +1,30 @@
-"""The `providers:` section."""
+"""The `providers:` section: where each service is, and how patiently it is asked."""
 
-from urbangrid.config.section import Section
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from urbangrid.config.section import Section, lower_keys
+
+
+def check_base_url(url: str) -> str:
+    parts = urlsplit(url.strip())
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.query:
+        raise ValueError("give a base URL that starts with http:// or https:// and has no query")
+    return url.strip().rstrip("/")
+
+
+ByService = BeforeValidator(lower_keys)
 
 
 class ProviderSettings(Section):
-    pass
+    urls: Annotated[dict[str, Annotated[str, AfterValidator(check_base_url)]], ByService] = Field({})
+    """Base URLs by service, for a mirror or a server of one's own."""
+    intervals: Annotated[dict[str, Annotated[float, Field(ge=0, le=3600)]], ByService] = Field({})
+    """Seconds between two requests, by service."""
+    contact: str | None = Field(None, pattern=r"^[ -~]{3,200}$")
+    """An e-mail address or URL for the User-Agent, so that a provider can reach you."""
+    timeout: float = Field(60, gt=0, le=3600)
+    """Seconds of silence after which a transfer counts as stalled."""
+    retries: int = Field(4, ge=0, le=20)

@@ -1,0 +1,19 @@
+"""The download layer: every request is paced, retried, checked and, unless it says otherwise, cached.
+
+    ZENODO = Service("zenodo", "https://zenodo.org", interval=1)
+    client = Client(project, ZENODO)
+    client.get("api/records/1").json()
+    client.post("search", json={"limit": 5}, secrets={"key": key}).json(cache=False)
+    client.get("files/lights.tif").download().path
+    client.get("files/lights.tif").window(box).path
+
+With `offline: true`, whatever is not cached raises `Gap(OFFLINE)`. Failures raise `ProviderError`.
+Importing this package loads neither an HTTP nor a geospatial library.
+"""
+
+from sources.download.cache import Cache, Entry
+from sources.download.client import Client, Remote
+from sources.download.errors import BadReply, HttpError, Unreachable
+from sources.download.service import Service
+
+__all__ = ["BadReply", "Cache", "Client", "Entry", "HttpError", "Remote", "Service", "Unreachable"]

@@ -1,0 +1,245 @@
+"""What providers call: a service's client, and the things that can be done with one request."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack, cast
+from urllib.parse import unquote, urlencode, urlsplit
+
+from sources.download.cache import Cache, Entry, Slot
+from sources.download.checks import parse_json
+from sources.download.pacing import Pace
+from sources.download.secrets import scrub, shown
+from sources.download.service import Service
+from urbangrid.config import Project
+from urbangrid.hashing import digest, file_sha256
+from urbangrid.provenance import Gap, Status
+
+if TYPE_CHECKING:
+    from rasterio.io import DatasetReader
+
+    from urbangrid.geodesy import Box
+
+Result = TypeVar("Result")
+Credentials = Mapping[str, str] | Callable[[bool], Mapping[str, str]]
+"""A function is called only if the request is sent; after a 401 or 403 it gets True, and should renew."""
+
+OFFLINE_REASON = "not in the cache; set 'offline: false' to download it"
+
+
+class Options(TypedDict, total=False):
+    headers: Credentials
+    """Not part of the cache key, and not sent on to another host."""
+    secrets: Credentials
+    """Query parameters that reach no cache, log or error."""
+    key: object
+    """Stands for the request in the cache, where its URL is signed or expires."""
+    filename: str
+    """The name of the downloaded file, where the URL does not end in it. Its suffix decides the checks."""
+    retries: int
+
+
+class Client:
+    def __init__(self, project: Project, service: Service) -> None:
+        self.project, self.service = project, service
+        self.base = service.base(project)
+        self.cache = Cache(project.cache_folder)
+        interval = project.providers.intervals.get(service.name, service.interval)
+        self.pace = Pace(self.cache.locks, service.name, interval, service.connections)
+
+    def url(self, path: str = "", params: Mapping[str, Any] | None = None) -> str:
+        """`path` is relative to the base URL, or a whole URL."""
+        url = path if "://" in path else f"{self.base}/{path.lstrip('/')}" if path else self.base
+        query = urlencode({name: value for name, value in (params or {}).items() if value is not None}, True)
+        return f"{url}{'&' if '?' in url else '?'}{query}" if query else url
+
+    def get(
+        self, path: str = "", params: Mapping[str, Any] | None = None, **options: Unpack[Options]
+    ) -> "Remote":
+        """Describe a request. Nothing is sent until one of its methods asks for the reply."""
+        return Remote(self, "GET", self.url(path, params), **options)
+
+    def post(
+        self,
+        path: str = "",
+        params: Mapping[str, Any] | None = None,
+        *,
+        json: Any = None,
+        form: Mapping[str, str] | None = None,
+        **options: Unpack[Options],
+    ) -> "Remote":
+        return Remote(self, "POST", self.url(path, params), json, form, **options)
+
+    def slot(self, *key: object) -> Slot:
+        """The cache's place for a file that is made from several requests."""
+        return self.cache.slot(self.service.name, digest(self.base, *key))
+
+    def derive(self, slot: Slot, url: str, filename: str, make: Callable[[Path], None]) -> Entry:
+        """The file in `slot`, which `make` first writes if it is not there."""
+
+        def draft(folder: Path) -> tuple[Path, str]:
+            file = folder / filename
+            file.unlink(missing_ok=True)
+            try:
+                make(file)
+            except BaseException:
+                file.unlink(missing_ok=True)
+                raise
+            return file, file_sha256(file)
+
+        return slot.fill(url, draft)
+
+
+@dataclass(frozen=True, repr=False)
+class Remote:
+    """One request."""
+
+    client: Client
+    method: str
+    address: str
+    body: Any = None
+    form: Mapping[str, str] | None = None
+    headers: Credentials | None = None
+    secrets: Credentials | None = None
+    key: object = None
+    filename: str | None = None
+    retries: int | None = None
+
+    @property
+    def url(self) -> str:
+        """Safe to show and to store."""
+        return shown(self.address)
+
+    @property
+    def label(self) -> str:
+        return self.url.partition("?")[0]
+
+    @property
+    def name(self) -> str:
+        name = self.filename or unquote(urlsplit(self.address).path).rpartition("/")[2]
+        return re.sub(r"[^\w.-]", "_", name, flags=re.ASCII)[-150:].lstrip(".") or "reply"
+
+    def cached(self, max_age: timedelta | None = None) -> Entry | None:
+        """What `download` or `json` has stored. Offline, nothing is too old."""
+        return self._slot().entry(None if self.client.project.offline else max_age)
+
+    def download(
+        self,
+        *,
+        md5: str | Callable[[], str | None] | None = None,
+        check: Callable[[Path], None] | None = None,
+        convert: Callable[[Path], Path] | None = None,
+        max_age: timedelta | None = None,
+    ) -> Entry:
+        """The reply as a cached file.
+
+        Nothing is cached if `check` raises, and `BadReply` is tried again. `convert` writes, beside the
+        download, the file to keep in its place.
+        """
+
+        def make(folder: Path) -> tuple[Path, str]:
+            from sources.download.files import fetch_file
+
+            file = folder / self.name
+            fetch_file(self, file, md5() if callable(md5) else md5, check)
+            sha256 = file_sha256(file)
+            try:
+                return convert(file) if convert else file, sha256
+            except BaseException:
+                for draft in folder.iterdir():
+                    draft.unlink()
+                raise
+
+        return self._fill(make, max_age)
+
+    def json(
+        self,
+        *,
+        cache: bool = True,
+        check: Callable[[Any], None] | None = None,
+        max_age: timedelta | None = None,
+    ) -> Any:
+        """The parsed reply. `check` sees it before it is cached, as in `download`."""
+
+        def parse(content: bytes) -> tuple[bytes, Any]:
+            value = parse_json(content)
+            if check:
+                check(value)
+            return content, value
+
+        def make(folder: Path) -> tuple[Path, str]:
+            file = folder / "reply.json"
+            file.write_bytes(self._read(parse)[0])
+            return file, file_sha256(file)
+
+        return parse_json(self._fill(make, max_age).path.read_bytes()) if cache else self._read(parse)[1]
+
+    def content(self) -> bytes:
+        """The reply as it is, neither checked nor cached."""
+        return self._read(lambda content: content)
+
+    def peek(self) -> bytes:
+        """The first bytes of the reply, with no more of it transferred than must be."""
+        from sources.download.transport import Exchange
+
+        self._need_network()
+        headers = {"Range": "bytes=0-1023"} if self.method == "GET" else {}
+        return Exchange(self).run(lambda reply: next(reply.iter_bytes(1024), b""), lambda: headers)
+
+    def open(self) -> IO[bytes]:
+        """A seekable file, read by ranges. If the server ignores them, the file is downloaded once."""
+        from sources.download.ranges import RangeFile, Ranges, RangesIgnored
+
+        if entry := self.cached():
+            return entry.path.open("rb")
+        self._need_network()
+        try:
+            return cast(IO[bytes], RangeFile(Ranges(self)))
+        except RangesIgnored:
+            return self.download().path.open("rb")
+
+    def raster(self, **options: Any) -> AbstractContextManager["DatasetReader"]:
+        """A GeoTIFF, opened as `open` opens a file. `options` go to rasterio, such as `overview_level`."""
+        from sources.download.rasters import open_remote
+
+        if not self.cached():
+            self._need_network()
+        return open_remote(self, **options)
+
+    def window(self, box: "Box", bands: Sequence[int | str] | None = None) -> Entry:
+        """A cached GeoTIFF of the pixels around a lon/lat box. `Gap` if the raster has none there."""
+
+        def make(target: Path) -> None:
+            from sources.download.rasters import crop
+
+            with self.raster() as dataset:
+                crop(dataset, box, target, bands)
+
+        return self.client.derive(self._slot(box, bands), self.url, "window.tif", make)
+
+    def has_window(self, box: "Box", bands: Sequence[int | str] | None = None) -> bool:
+        """Whether `window` needs no network."""
+        return bool(self._slot(box, bands).entry() or self.cached())
+
+    def _slot(self, *part: object) -> Slot:
+        request = [self.method, self.address, self.body, self.form] if self.key is None else self.key
+        return self.client.slot(request, *part)
+
+    def _fill(self, make: Callable[[Path], tuple[Path, str]], max_age: timedelta | None) -> Entry:
+        if self.client.project.offline and not self.cached():
+            self._need_network()
+        return self._slot().fill(self.url, make, None if self.client.project.offline else max_age)
+
+    def _read(self, parse: Callable[[bytes], Result]) -> Result:
+        from sources.download.transport import Exchange
+
+        self._need_network()
+        exchange = Exchange(self)
+        return exchange.run(lambda reply: parse(scrub(reply.read(), exchange.secrets)))
+
+    def _need_network(self) -> None:
+        if self.client.project.offline:
+            raise Gap(Status.OFFLINE, OFFLINE_REASON)

@@ -1,0 +1,94 @@
+"""A remote file that is read by HTTP ranges, for formats with an index: GeoTIFF, Parquet and zip."""
+
+import io
+import re
+from typing import TYPE_CHECKING, Any
+
+import httpx
+
+from sources.download.checks import check_start
+from sources.download.errors import BadReply
+from sources.download.transport import Exchange
+from urbangrid.errors import ProviderError
+
+if TYPE_CHECKING:
+    from sources.download.client import Remote
+
+_BLOCK = 2**16
+_MOST_AHEAD = 64
+_MOST_KEPT = 512
+
+
+class RangesIgnored(ProviderError):
+    """The server answered a range request with the whole file."""
+
+
+class Ranges:
+    """The blocks of one remote file that were read last. Opening it fetches the first."""
+
+    def __init__(self, remote: "Remote") -> None:
+        self._remote = remote
+        self._blocks: dict[int, bytes] = {}
+        self._version: tuple[int, str | None] | None = None
+        self._last, self._ahead = 0, 1
+        self.size = 0
+        self._fetch(0, 0)
+
+    def read(self, start: int, stop: int) -> bytes:
+        stop = min(stop, self.size)
+        if start >= stop:
+            return b""
+        wanted = range(start // _BLOCK, (stop - 1) // _BLOCK + 1)
+        if absent := [index for index in wanted if index not in self._blocks]:
+            # A reader that moves steadily forwards gets ever more in advance.
+            self._ahead = min(2 * self._ahead, _MOST_AHEAD) if absent[0] == self._last + 1 else 1
+            self._last = max(absent[-1], absent[0] + self._ahead - 1)
+            self._fetch(absent[0], self._last)
+        content = b"".join(self._blocks[index] for index in wanted)
+        for index in list(self._blocks)[1:-_MOST_KEPT]:
+            del self._blocks[index]
+        return content[start % _BLOCK :][: stop - start]
+
+    def _fetch(self, first: int, last: int) -> None:
+        start, stop = first * _BLOCK, (last + 1) * _BLOCK
+
+        def read(reply: httpx.Response) -> bytes:
+            if reply.status_code != 206:
+                raise RangesIgnored(f"{self._remote.label}: the server does not send parts of files")
+            span = re.fullmatch(rf"bytes {start}-\d+/(\d+)", reply.headers.get("Content-Range", ""))
+            content = reply.read()
+            if not span or len(content) != min(stop, int(span[1])) - start:
+                raise BadReply("the server sent another part of the file than was asked for")
+            if not start:
+                check_start(content, self._remote.name)
+            version = (int(span[1]), reply.headers.get("ETag"))
+            if self._version not in (None, version):
+                raise ProviderError(f"{self._remote.label} changed while it was being read")
+            self._version, self.size = version, version[0]
+            return content
+
+        headers = {"Range": f"bytes={start}-{stop - 1}", "Accept-Encoding": "identity"}
+        content = Exchange(self._remote).run(read, lambda: headers)
+        for offset in range(0, len(content), _BLOCK):
+            self._blocks[first + offset // _BLOCK] = content[offset : offset + _BLOCK]
+
+
+class RangeFile(io.RawIOBase):
+    def __init__(self, ranges: Ranges) -> None:
+        self._ranges, self._position = ranges, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._ranges.size)[whence]
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        content = self._ranges.read(self._position, self._position + len(buffer))
+        buffer[: len(content)] = content
+        self._position += len(content)
+        return len(content)

@@ -1,0 +1,207 @@
+"""One request on the wire: redirects, credentials, errors and retries."""
+
+import logging
+import re
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from functools import cache
+from typing import TYPE_CHECKING, TypeVar
+
+import httpx
+import tenacity
+
+import urbangrid
+from sources.download import pacing
+from sources.download.errors import BadReply, HttpError, Unreachable
+from sources.download.secrets import credentials_in, scrub
+from urbangrid.errors import InputError, ProviderError
+
+if TYPE_CHECKING:
+    from sources.download.client import Credentials, Remote
+
+Result = TypeVar("Result")
+
+_CONNECT_TIMEOUT_S = 4
+_MOST_REDIRECTS = 10
+_LOG = logging.getLogger("urbangrid")
+# httpx logs each URL with its query, which may hold a key.
+logging.getLogger("httpx").setLevel(logging.WARNING)
+
+# A build asks the same host for hundreds of partitions. One that has used up its retries gets a single try
+# until it answers again, and one that took long to prove unreachable is left alone for a while.
+_failing: set[str] = set()
+_unreachable_until: dict[str, float] = {}
+
+
+@cache
+def _http() -> httpx.Client:
+    return httpx.Client()
+
+
+class Exchange:
+    """The attempts at one request."""
+
+    def __init__(self, remote: "Remote") -> None:
+        self.remote, self.secrets = remote, list[str]()
+        self._service, self._settings = remote.client.service, remote.client.project.providers
+        try:
+            self._url = httpx.URL(remote.address)
+        except httpx.InvalidURL:
+            raise InputError(f"{remote.url!r} is not a valid URL") from None
+        self._host = self._url.netloc.decode()
+
+    def run(
+        self,
+        read: Callable[[httpx.Response], Result],
+        extra_headers: Callable[[], Mapping[str, str]] = dict,
+    ) -> Result:
+        """Send the request and `read` its reply, trying both again after a passing fault."""
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(_may_pass),
+            stop=self._gives_up,
+            wait=tenacity.wait_exponential_jitter(
+                self._service.backoff, 120, jitter=self._service.backoff / 2
+            ),
+            sleep=pacing.pause,
+            reraise=True,
+        )
+        try:
+            try:
+                result = retrying(self._attempt, read, extra_headers, renew=False)
+            except HttpError as error:
+                renewable = callable(self.remote.headers) or callable(self.remote.secrets)
+                if error.status not in (401, 403) or not renewable:
+                    raise
+                result = retrying(self._attempt, read, extra_headers, renew=True)
+        except ProviderError as error:
+            if isinstance(error, Unreachable) and self._host not in _failing:
+                _LOG.warning("%s", error)
+            if _may_pass(error) and not isinstance(error, BadReply):
+                _failing.add(self._host)
+            raise
+        _failing.discard(self._host)
+        return result
+
+    def _gives_up(self, state: tenacity.RetryCallState) -> bool:
+        error = state.outcome.exception() if state.outcome else None
+        retries = self._settings.retries if self.remote.retries is None else self.remote.retries
+        # A server that says when to come back is not down.
+        if self._host in _failing and not (isinstance(error, HttpError) and error.retry_after):
+            return True
+        return state.attempt_number > (min(retries, 1) if isinstance(error, Unreachable) else retries)
+
+    def _attempt(
+        self,
+        read: Callable[[httpx.Response], Result],
+        extra_headers: Callable[[], Mapping[str, str]],
+        renew: bool,
+    ) -> Result:
+        remote, pace = self.remote, self.remote.client.pace
+        headers, secrets = _resolve(remote.headers, renew), _resolve(remote.secrets, renew)
+        self.secrets = [*secrets.values(), *credentials_in({**headers, **(remote.form or {})})]
+        with (
+            pace.turn(),
+            self._plain_errors(),
+            closing(self._send(headers, secrets, extra_headers())) as reply,
+        ):
+            if reply.is_success:
+                return read(reply)
+            error = self._error_of(reply)
+            if _may_pass(error) and error.retry_after:
+                pace.hold_back(error.retry_after)
+            raise error
+
+    def _send(
+        self, headers: Mapping[str, str], secrets: Mapping[str, str], extra: Mapping[str, str]
+    ) -> httpx.Response:
+        remote, settings = self.remote, self._settings
+        contact = f"; {settings.contact}" if settings.contact else ""
+        agent = f"urbangrid/{urbangrid.__version__} (urban indicator grids{contact})"
+        timeout = settings.timeout + self._service.patience
+        request = _http().build_request(
+            remote.method,
+            self._url.copy_merge_params(secrets) if secrets else self._url,
+            json=remote.body,
+            data=remote.form,
+            headers={"User-Agent": agent, **headers, **extra},
+            timeout=httpx.Timeout(timeout, connect=min(timeout, _CONNECT_TIMEOUT_S)),
+        )
+        for _ in range(_MOST_REDIRECTS):
+            reply = _http().send(request, stream=True)
+            if reply.next_request is None:
+                return reply
+            reply.close()
+            request = reply.next_request
+            if self._trusts(request.url):
+                request.headers.update(headers)
+            else:
+                for name in headers:
+                    request.headers.pop(name, None)
+        raise ProviderError(f"{remote.label} redirects in a loop")
+
+    def _trusts(self, url: httpx.URL) -> bool:
+        if (url.scheme, url.netloc) == (self._url.scheme, self._url.netloc):
+            return True
+        domain = self._service.domain
+        return domain is not None and url.scheme == "https" and f".{url.host}".endswith(f".{domain}")
+
+    @contextmanager
+    def _plain_errors(self) -> Iterator[None]:
+        label, started = self.remote.label, time.monotonic()
+        unreachable = f"cannot reach {self._host}: is there a network? With 'offline: true' the cache is used"
+        if started < _unreachable_until.get(self._host, 0):
+            raise Unreachable(unreachable)
+        try:
+            yield
+        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
+            if (took := time.monotonic() - started) > _CONNECT_TIMEOUT_S / 2:
+                _unreachable_until[self._host] = time.monotonic() + 15 * took
+            if "CERTIFICATE" in str(error):
+                raise ProviderError(f"{self._host} has a TLS certificate that cannot be verified") from None
+            raise Unreachable(unreachable) from None
+        except httpx.TimeoutException:
+            raise BadReply(f"{label}: the transfer stalled") from None
+        except (httpx.LocalProtocolError, httpx.UnsupportedProtocol, httpx.InvalidURL, UnicodeEncodeError):
+            raise ProviderError(f"{label}: the URL, a redirect or a key holds invalid characters") from None
+        except httpx.HTTPError:
+            raise BadReply(f"{label}: the connection was cut") from None
+        except BadReply as error:
+            raise type(error)(f"{label}: {error}") from None
+
+    def _error_of(self, reply: httpx.Response) -> HttpError:
+        start = b""
+        with suppress(httpx.HTTPError):
+            start = next(reply.iter_bytes(8192), b"")
+        body = scrub(start, self.secrets).decode(errors="replace")
+        meaning = httpx.codes.get_reason_phrase(reply.status_code)
+        message = f"{self.remote.label}: HTTP {reply.status_code} {meaning}"
+        if (wait := _retry_after(reply)) > pacing.LONGEST_WAIT_S:
+            message += f", and it asks to wait {wait / 60:,.0f} minutes"
+        elif body.startswith("{"):
+            message += " " + re.sub(r"[\s\x00-\x1f]+", " ", body)[:200]
+        return HttpError(message.strip(), reply.status_code, body, wait)
+
+
+def _resolve(credentials: "Credentials | None", renew: bool) -> Mapping[str, str]:
+    return credentials(renew) if callable(credentials) else credentials or {}
+
+
+def _may_pass(error: BaseException) -> bool:
+    if isinstance(error, HttpError):
+        passing = error.status in (408, 425, 429) or (error.status >= 500 and error.status != 501)
+        return passing and error.retry_after <= pacing.LONGEST_WAIT_S
+    return isinstance(error, BadReply | Unreachable)
+
+
+def _retry_after(reply: httpx.Response) -> float:
+    """The header gives seconds or a date."""
+    value = reply.headers.get("Retry-After", "").strip()
+    if re.fullmatch(r"\d+(\.\d+)?", value):
+        return float(value)
+    try:
+        return max((parsedate_to_datetime(value) - datetime.now(UTC)).total_seconds(), 0)
+    except (ValueError, TypeError):
+        return 0
