@@ -1,0 +1,60 @@
+"""A synthetic town as yearly OpenStreetMap snapshots."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import osmium
+from osmium.osm.mutable import Node, Way
+
+from sources.demo.town import BLOCK_M, YEARS, Town
+from urbangrid.geodesy import LONLAT, Box, transformer
+from urbangrid.indicators.osm_tags import LAND_USE_CODES, PLACE_CATEGORIES
+
+Point = tuple[float, float]
+
+_LAND_USE_TAGS = {code: {key: value} for (key, value), code in reversed(LAND_USE_CODES.items())}
+_LAND_USE_TAGS["14200"] = {"leisure": "pitch"}  # a sports centre would also be a commercial place
+_PLACE_TAGS = {value: {key: value} for key, values in PLACE_CATEGORIES.items() for value in values}
+
+
+def write_osm(town: Town, folder: Path) -> dict[str, dict[str, Any]]:
+    for year in YEARS:
+        _write_snapshot(town, year, folder / f"town-{year}.osm.pbf")
+    return {"osm": {"path": "town-{year}.osm.pbf"}}
+
+
+def _ring(box: Box) -> list[Point]:
+    west, south, east, north = box
+    return [(west, south), (east, south), (east, north), (west, north), (west, south)]
+
+
+def _write_snapshot(town: Town, year: int, path: Path) -> None:
+    ways: list[tuple[Sequence[Point], dict[str, str]]] = [
+        ([(x * BLOCK_M, y * BLOCK_M) for x, y in side], {"highway": "residential"})
+        for side in town.streets(year)
+    ]
+    places: dict[Point, dict[str, str]] = {}
+    for block in town.blocks:
+        x, y = block.corner
+        ways.append(
+            (_ring((x + 8, y + 8, x + BLOCK_M - 8, y + BLOCK_M - 8)), _LAND_USE_TAGS[block.code_in(year)])
+        )
+        if block.built > year:
+            continue
+        if block.code == "14100":
+            ways.append(([(x, y), (x + BLOCK_M, y + BLOCK_M)], {"highway": "footway"}))
+        for house in town.houses(block):
+            ways.append((_ring(house), {"building": "yes", "building:levels": str(block.levels)}))  # noqa: PERF401
+        for number, (category, opened) in enumerate(block.places):
+            if opened <= year:
+                places[x + 15 + 17 * number, y + 12] = _PLACE_TAGS[category]
+    points = dict.fromkeys([*places, *(point for line, _ in ways for point in line)])
+    ids = {point: number for number, point in enumerate(points, 1)}
+    lons, lats = transformer(town.crs, LONLAT).transform(*zip(*ids, strict=True))
+    with osmium.SimpleWriter(path, overwrite=True) as writer:
+        for point, lon, lat in zip(ids, lons, lats, strict=True):
+            location = ((lon + 180) % 360 - 180, lat)
+            writer.add_node(Node(id=ids[point], location=location, tags=places.get(point, {})))
+        for number, (line, tags) in enumerate(ways, 1):
+            writer.add_way(Way(id=number, nodes=[ids[point] for point in line], tags=tags))
