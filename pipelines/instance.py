@@ -4,7 +4,6 @@ import os
 import shutil
 import socket
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import dagster as dg
 import psutil
@@ -18,31 +17,28 @@ _PROCESS_TAG = "urbangrid/process"
 
 
 def dagster_home(store: Store) -> Path:
-    """DAGSTER_HOME if it is set, else the output's own, which is made on first use."""
+    """DAGSTER_HOME if it is set, else the output's own."""
     if given := os.environ.get("DAGSTER_HOME"):
         if not Path(given).expanduser().is_dir():
             raise InputError(f"DAGSTER_HOME is {given}, which is not a folder")
         return Path(given).expanduser().absolute()
-    home = store.workspace / "dagster"
-    with store.lock("dagster home"):
-        if not home.exists():
-            # A build killed while the databases are being made must not leave half of them.
-            with TemporaryDirectory(dir=store.workspace) as scratch:
-                draft = Path(scratch) / "dagster"
-                draft.mkdir()
-                shutil.copy(Path(__file__).with_name("dagster.yaml"), draft)
-                with dg.DagsterInstance.from_config(str(draft)) as instance:
-                    instance.all_instigator_state()
-                    instance.all_asset_keys()
-                draft.rename(home)
-    return home
+    return store.workspace / "dagster"
 
 
 def open_instance(workspace: Workspace) -> dg.DagsterInstance:
     """The instance, with the project's years as partitions and no run left over from a killed build."""
-    instance = dg.DagsterInstance.from_config(str(dagster_home(workspace.store)))
-    with workspace.store.lock("years"):
+    home = dagster_home(workspace.store)
+    unready = home.with_name("dagster.unready")
+    with workspace.store.lock("dagster home"):
+        if not os.environ.get("DAGSTER_HOME") and (unready.exists() or not home.exists()):
+            # The marker outlives a build that is killed while the databases are half made.
+            unready.touch()
+            shutil.rmtree(home, ignore_errors=True)
+            home.mkdir()
+            shutil.copy(Path(__file__).with_name("dagster.yaml"), home)
+        instance = dg.DagsterInstance.from_config(str(home))
         instance.add_dynamic_partitions(str(YEARS.name), [str(year) for year in workspace.project.years])
+        unready.unlink(missing_ok=True)
     unfinished = dg.RunsFilter(statuses=[dg.DagsterRunStatus.NOT_STARTED, dg.DagsterRunStatus.STARTED])
     for run in instance.get_runs(unfinished):
         if _has_died(run.tags.get(_PROCESS_TAG)):

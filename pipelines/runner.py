@@ -1,6 +1,7 @@
 """Run jobs in this process, recorded in the same instance as runs from the UI."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from types import TracebackType
 from typing import Any, Self
 
@@ -10,6 +11,7 @@ from assets.build.workspace import Workspace
 from assets.common import EXIT_CODE
 from pipelines.factory import build_definitions
 from pipelines.instance import open_instance, process_tags
+from pipelines.sqlite_reuse import reusing_sqlite
 from urbangrid.errors import InputError, UrbangridError
 
 # The instance still gets every event; the terminal gets the command's own progress.
@@ -19,14 +21,17 @@ _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 class Runner:
     def __init__(self, workspace: Workspace) -> None:
         workspace.store.open()
-        self.instance = open_instance(workspace)
         self.definitions = build_definitions(lambda: workspace)
+        with ExitStack() as stack:
+            stack.enter_context(reusing_sqlite())
+            self.instance = stack.enter_context(open_instance(workspace))
+            self._resources = stack.pop_all()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, error: object, trace: TracebackType | None) -> None:
-        self.instance.dispose()
+        self._resources.close()
 
     def run(
         self,

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
+
 
 @contextmanager
 def replacing(target: Path, scratch: Path | None = None) -> Iterator[Path]:
@@ -13,7 +15,7 @@ def replacing(target: Path, scratch: Path | None = None) -> Iterator[Path]:
 
     The draft lies in `scratch`, which must be on the target's file system, or else hidden beside the target.
     """
-    draft = (scratch or target.parent) / f".{uuid.uuid4().hex}.part"
+    draft = (scratch or target.parent) / f".{os.getpid()}-{uuid.uuid4().hex}.part"
     draft.parent.mkdir(parents=True, exist_ok=True)
     try:
         yield draft
@@ -23,3 +25,10 @@ def replacing(target: Path, scratch: Path | None = None) -> Iterator[Path]:
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def remove_abandoned(scratch: Path) -> None:
+    """Delete the drafts of processes that were killed."""
+    for draft in scratch.glob(".*-*.part"):
+        if not psutil.pid_exists(int(draft.name[1:].partition("-")[0])):
+            draft.unlink(missing_ok=True)

@@ -95,7 +95,7 @@ def polygons_only(geometries: Geometries) -> Geometries:
 
 def geocentric(xy: Floats, crs: str = LONLAT) -> Floats:
     """Earth-centred metres. Up to 10 km, the straight line between two is within 2 mm of the geodesic."""
-    lon, lat = transformer(crs, LONLAT).transform(xy[:, 0], xy[:, 1])
+    lon, lat = xy.T if crs == LONLAT else transformer(crs, LONLAT).transform(*xy.T)
     return np.column_stack(transformer(LONLAT, _GEOCENTRIC).transform(lon, lat, np.zeros(len(xy))))
 
 

@@ -42,7 +42,7 @@ class Pixels:
 
     def centres(self) -> tuple[Floats, Floats]:
         width, height = self.pixel_size
-        rows, columns = np.indices(self.values.shape)
+        rows, columns = np.meshgrid(*map(np.arange, self.values.shape), indexing="ij")
         return self.bounds[0] + (columns + 0.5) * width, self.bounds[3] - (rows + 0.5) * height
 
     def at(self, x: Floats, y: Floats) -> Floats:

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from filelock import FileLock
 from fsspec.implementations.local import LocalFileSystem
 
-from urbangrid.atomic import replacing
+from urbangrid.atomic import remove_abandoned, replacing
 from urbangrid.errors import InputError
 from urbangrid.hashing import digest
 
@@ -46,6 +46,7 @@ class Store:
 
     def open(self) -> None:
         """Create the store, or make sure that this release can write to it."""
+        remove_abandoned(self.workspace / "drafts")
         if self.exists(_MARKER):
             if (version := self.read_json(_MARKER)["format_version"]) > FORMAT_VERSION:
                 raise InputError(f"{self.url} has format version {version}; upgrade urbangrid to use it")

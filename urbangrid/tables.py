@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from math import inf, isfinite
 from typing import Any
 
@@ -86,7 +86,7 @@ def catalog_of(footer: Footer) -> dict[str, Indicator]:
     for entry in footer.catalog:
         low, high = entry["range"]
         limits = (-inf if low is None else low, inf if high is None else high)
-        catalog[entry["column"]] = Indicator(**entry | {"range": limits})
+        catalog[entry["column"]] = replace(Indicator(**entry), range=limits)
     return catalog
 
 

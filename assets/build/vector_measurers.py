@@ -88,7 +88,7 @@ class _OsmOrOwnSource(OsmMeasurer):
         with delivered(request) as delivery:
             features = self.read(request, delivery)
         columns, totals = self.columns(request.grid, {request.source: features}, names)
-        unmapped = int(np.equal(columns["land_use_class"], None).sum()) if "land_use_class" in columns else 0
+        unmapped = sum(code is None for code in columns.get("land_use_class", ()))
         return Measurement.of(
             {name: columns[name] for name in names},
             delivery.origin,

@@ -51,7 +51,7 @@ def _write_snapshot(town: Town, year: int, path: Path) -> None:
                 places[x + 15 + 17 * number, y + 12] = _PLACE_TAGS[category]
     points = dict.fromkeys([*places, *(point for line, _ in ways for point in line)])
     ids = {point: number for number, point in enumerate(points, 1)}
-    lons, lats = transformer(town.crs, LONLAT).transform(*zip(*ids, strict=True))
+    lons, lats = transformer(town.crs, LONLAT).transform([x for x, _ in ids], [y for _, y in ids])
     with osmium.SimpleWriter(path, overwrite=True) as writer:
         for point, lon, lat in zip(ids, lons, lats, strict=True):
             location = ((lon + 180) % 360 - 180, lat)

@@ -53,7 +53,7 @@ _SPECK_M2 = 1e-3
 
 def smaller_on_top(areas: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     """Resolve overlaps as a map reader would: the park inside the housing estate is a park."""
-    polygons = areas.geometry.to_numpy()
+    polygons = polygons_only(areas.geometry.to_numpy())
     size = shapely.area(polygons) * np.cos(np.radians(shapely.get_y(shapely.centroid(polygons))))
     order = np.lexsort((areas["code"].to_numpy(str), size.astype(np.float32)))
     flat = areas.iloc[order][["code"]].set_geometry(without_overlaps(polygons[order]), crs=areas.crs)
@@ -61,7 +61,7 @@ def smaller_on_top(areas: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
 
 
 def land_use_columns(grid: Grid, land_use: gpd.GeoDataFrame) -> Columns:
-    pieces = cut(grid, polygons_only(grid.project(land_use.geometry.to_numpy())))
+    pieces = cut(grid, grid.project(land_use.geometry.to_numpy()))
     code, codes = pd.factorize(land_use["code"], sort=True)
     # A last, empty class stands for "none", and keeps the array's shape when there is no polygon.
     classes = np.array([*codes, None], object)

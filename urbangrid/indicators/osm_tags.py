@@ -1,11 +1,11 @@
 """What OpenStreetMap's tags mean for the indicators."""
 
 import re
-from typing import Protocol
+from typing import Any, Protocol
 
 
 class Tags(Protocol):
-    def get(self, key: str, default: str, /) -> str: ...
+    def get(self, key: str, default: str, /) -> Any: ...
 
 
 _MAJOR = ("motorway", "trunk", "primary", "secondary", "tertiary")

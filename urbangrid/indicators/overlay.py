@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
-from urbangrid.geodesy import Floats, Geometries, Indices, lengths_m
+from urbangrid.geodesy import Floats, Geometries, Indices, polygons_only
 from urbangrid.grid import Grid, Squares
 
 
@@ -30,31 +30,16 @@ def cut(grid: Grid, features: Geometries) -> Pieces:
         meets = shapely.intersects(grid.cells[cell], geometry)
         feature, cell, geometry = feature[meets], cell[meets], geometry[meets]
         clipped = ~shapely.contains_properly(grid.cells[cell], geometry)
-    geometry[clipped] = shapely.intersection(geometry[clipped], grid.cells[cell[clipped]])
+    crossing = geometry[clipped]
+    # Projecting can fold a polygon that barely avoids itself, and GEOS refuses to clip such a one.
+    is_area = shapely.get_dimensions(crossing) == 2
+    crossing[is_area] = polygons_only(crossing[is_area])
+    geometry[clipped] = shapely.intersection(crossing, grid.cells[cell[clipped]])
     return Pieces(feature, cell, geometry, clipped)
 
 
 def per_cell(grid: Grid, cell: Indices, amounts: Floats | None = None) -> Floats:
     return np.bincount(cell, amounts, minlength=len(grid)).astype(float)
-
-
-def length_in_cells(grid: Grid, lines: Geometries) -> Floats:
-    """True metres of line in each cell. A stretch on the edge between two cells counts half in each."""
-    pieces = cut(grid, lines)
-    metres = lengths_m(pieces.geometry, grid.crs)
-    if not grid.overlaps:
-        edge = np.flatnonzero(pieces.clipped & (metres > 0))
-        edge = edge[shapely.relate_pattern(pieces.geometry[edge], grid.cells[pieces.cell[edge]], "*1*******")]
-        along = shapely.intersection(pieces.geometry[edge], shapely.boundary(grid.cells[pieces.cell[edge]]))
-        metres[edge] -= lengths_m(shapely.difference(along, grid.outline.boundary), grid.crs) / 2
-    return per_cell(grid, pieces.cell, metres)
-
-
-def length_in_outline(grid: Grid, lines: Geometries) -> float:
-    lines = lines[shapely.intersects(grid.outline, lines)]
-    crossing = ~shapely.contains_properly(grid.outline, lines)
-    lines[crossing] = shapely.intersection(lines[crossing], grid.outline)
-    return float(lengths_m(lines, grid.crs).sum())
 
 
 def locate(grid: Grid, points: Geometries) -> tuple[Indices, Indices]:
@@ -84,7 +69,9 @@ def without_overlaps(polygons: Geometries) -> Geometries:
     result = polygons.copy()
     losers, starts = np.unique(later, return_index=True)
     for loser, winners in zip(losers, np.split(earlier, starts[1:]), strict=False):
-        result[loser] = shapely.difference(polygons[loser], shapely.union_all(polygons[np.sort(winners)]))
+        result[loser] = shapely.difference(
+            polygons[loser], shapely.disjoint_subset_union_all(polygons[np.sort(winners)])
+        )
     return result
 
 

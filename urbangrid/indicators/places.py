@@ -48,9 +48,10 @@ def economic_diversity(grid: Grid, places: gpd.GeoDataFrame) -> Floats:
 
 def distance_km(grid: Grid, places: gpd.GeoDataFrame) -> Floats:
     """Straight line from each cell's centre to the nearest place, in the city or not; NaN beyond 10 km."""
-    from scipy.spatial import KDTree
-
-    targets = KDTree(geocentric(shapely.get_coordinates(places.geometry.to_numpy())))
+    if places.empty:
+        return np.full(len(grid), np.nan)
+    points = places.geometry.to_numpy()
+    nearest = shapely.STRtree(grid.project(points)).query_nearest(grid.centres, all_matches=False)[1]
     centres = geocentric(shapely.get_coordinates(grid.centres), grid.crs)
-    metres, _ = targets.query(centres, distance_upper_bound=SEARCH_RADIUS_M)
-    return np.where(np.isfinite(metres), metres / 1000, np.nan)
+    metres = np.linalg.norm(geocentric(shapely.get_coordinates(points[nearest])) - centres, axis=1)
+    return np.where(metres <= SEARCH_RADIUS_M, metres / 1000, np.nan)

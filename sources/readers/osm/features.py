@@ -1,7 +1,9 @@
 """A city's OSM features. They are extracted once, and kept as GeoParquet for every later grid."""
 
 import json
+import shutil
 from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,7 +16,7 @@ import shapely
 from filelock import FileLock
 
 from sources.readers.osm import files as osm_files
-from sources.readers.osm.scan import Layer, Scan
+from sources.readers.osm.scan import Scan
 from urbangrid import geodesy
 from urbangrid.atomic import replacing
 from urbangrid.catalog import SEARCH_RADIUS_M
@@ -27,7 +29,7 @@ from urbangrid.indicators.places import distinct_places
 from urbangrid.provenance import Gap, Status
 
 # Raise it when the same file would give other features.
-EXTRACTION_VERSION = 1
+EXTRACTION_VERSION = 2
 
 
 @dataclass
@@ -36,7 +38,7 @@ class OsmFeatures:
     """In lon/lat: `roads` and `paths` (`walkable`), `places` (`category`, `name`), `land_use` (`code`) and
     `buildings` (`height_m`)."""
     skipped: dict[str, int]
-    """By layer, the objects anywhere in the file that lack nodes or members."""
+    """By layer, the objects near the city that lack nodes or members, or enclose no valid area."""
     data_date: str | None
     unfinished: bool
     """Whether a history ends before the year does."""
@@ -77,6 +79,8 @@ def read_osm(
 
 
 def _extract(files: Sequence[Path], year: int, names: list[str], boxes: list[Box], folder: Path) -> None:
+    for abandoned in folder.glob("tmp*"):
+        shutil.rmtree(abandoned)
     scans, history_ends = [], []
     for file in files:
         with TemporaryDirectory(dir=folder) as scratch:
@@ -85,19 +89,22 @@ def _extract(files: Sequence[Path], year: int, names: list[str], boxes: list[Box
                 history_ends.append(osm_files.cut_history(file, year, snapshot))
             elif _needs_sorting(file):
                 osm_files.sort_file(file, snapshot)
-            scans.append(Scan(names, boxes))
-            scans[-1].run(snapshot if snapshot.exists() else file, Path(scratch))
+            scans.append(Scan(snapshot if snapshot.exists() else file, names, boxes, Path(scratch)))
     dates: dict[str, Any] = {
         "snapshot_date": min(filter(None, map(osm_files.header_date, files)), default=None),
         "history_ends": min(history_ends, default=None),
     }
-    for name in names:
-        parts = [scan.layers[name] for scan in scans]
+
+    def keep(name: str) -> None:
         with replacing(folder / f"{name}.parquet") as draft:
-            _finish(name, parts).to_parquet(draft)
+            _finish(name, scans).to_parquet(draft)
         # The note is written last, and marks the layer as whole.
         with replacing(folder / f"{name}.json") as draft:
-            draft.write_text(json.dumps(dates | {"skipped": sum(part.skipped for part in parts)}))
+            draft.write_text(json.dumps(dates | {"skipped": sum(scan.skipped[name] for scan in scans)}))
+
+    # GEOS releases the interpreter's lock.
+    with ThreadPoolExecutor(2) as threads:
+        list(threads.map(keep, names))
 
 
 def _needs_sorting(file: Path) -> bool:
@@ -107,11 +114,11 @@ def _needs_sorting(file: Path) -> bool:
     )
 
 
-def _finish(name: str, parts: list[Layer]) -> gpd.GeoDataFrame:
-    table = pd.concat([part.table() for part in parts], ignore_index=True)
+def _finish(name: str, scans: list[Scan]) -> gpd.GeoDataFrame:
+    table = pd.concat([scan.table(name) for scan in scans], ignore_index=True)
     identity = [column for column in ("kind", "id", "category") if column in table]
     table = table.sort_values(identity, kind="stable", ignore_index=True)
-    if len(parts) > 1:
+    if len(scans) > 1:
         if name in ("roads", "paths"):
             # Neighbouring extracts that are clipped hard each hold a part of the same way.
             for _, copies in table[table.duplicated(identity, keep=False)].groupby("id").geometry:
@@ -121,10 +128,8 @@ def _finish(name: str, parts: list[Layer]) -> gpd.GeoDataFrame:
     if name == "places":
         return distinct_places(table)
     if name == "land_use":
-        return smaller_on_top(
-            table.set_geometry(geodesy.polygons_only(table.geometry.to_numpy()), crs=table.crs)
-        )
-    return table.drop(columns=["kind", "id"])
+        return smaller_on_top(table)
+    return table.drop(columns=["kind", "id", "name"])
 
 
 def _refuse_if_elsewhere(files: Sequence[Path], grid: Grid, tables: Collection[gpd.GeoDataFrame]) -> None:

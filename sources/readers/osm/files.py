@@ -1,9 +1,11 @@
 """Open an OSM file, and turn a history or an unsorted file into a plain snapshot."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import osmium
 
@@ -12,11 +14,19 @@ from urbangrid.geodesy import Box
 
 _FORMATS = {".pbf": "pbf", ".gz": "osm.gz", ".bz2": "osm.bz2", ".osm": "osm", ".osh": "osh", ".xml": "osm"}
 
+# libosmium decodes far ahead of its reader unless its queues are short.
+os.environ.setdefault("OSMIUM_MAX_OSMDATA_QUEUE_SIZE", "8")
+os.environ.setdefault("OSMIUM_MAX_INPUT_QUEUE_SIZE", "8")
+
 
 def osm_file(path: Path) -> osmium.io.File:
     if path.suffix.lower() not in _FORMATS:
         raise InputError(f"it is not an OSM file: those end in {', '.join(_FORMATS)}")
     return osmium.io.File(str(path), _FORMATS[path.suffix.lower()])
+
+
+def _objects(path: Path, kinds: osmium.osm.osm_entity_bits = osmium.osm.OBJECT) -> Iterable[Any]:
+    return osmium.FileProcessor(osm_file(path), kinds)
 
 
 @contextmanager
@@ -45,7 +55,7 @@ def cut_history(path: Path, year: int, snapshot: Path) -> str:
     # An object is gone once the reader moves on, so a first pass notes which versions are current.
     current = bytearray()
     previous = None
-    for version in osmium.FileProcessor(osm_file(path)):
+    for version in _objects(path):
         timestamp = version.timestamp
         last_edit = max(last_edit, timestamp)
         identity = (type(version), version.id)
@@ -55,7 +65,7 @@ def cut_history(path: Path, year: int, snapshot: Path) -> str:
             previous = (identity, len(current))
         current.append(timestamp < end and version.visible)
     with osmium.SimpleWriter(snapshot) as writer:
-        for version, keep in zip(osmium.FileProcessor(osm_file(path)), current, strict=True):
+        for version, keep in zip(_objects(path), current, strict=True):
             if keep:
                 writer.add(version)
     return last_edit.date().isoformat()
@@ -71,5 +81,5 @@ def sort_file(path: Path, snapshot: Path) -> None:
 
 def has_node_in(path: Path, boxes: list[Box]) -> bool:
     areas = [osmium.osm.Box(*box) for box in boxes]
-    nodes = osmium.FileProcessor(osm_file(path), osmium.osm.NODE)
+    nodes = _objects(path, osmium.osm.NODE)
     return any(node.location.valid() and area.contains(node.location) for node in nodes for area in areas)

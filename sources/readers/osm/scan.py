@@ -1,12 +1,13 @@
-"""One pass over a snapshot that gathers the layers of features inside some boxes.
+"""Gather the features of a snapshot that lie in some boxes.
 
-Tags are filtered in libosmium, since each object that reaches Python costs microseconds. Node locations go
-to a file and features are dropped in batches, so memory follows the city and not the extract.
+Node locations and the filtered objects go to scratch files, and are read back in batches, so memory follows
+the city and not the extract. Lines and simple rings are made in bulk; libosmium assembles all other areas.
 """
 
-import os
-from collections.abc import Collection, Iterator
-from itertools import groupby
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,142 +15,171 @@ import geopandas as gpd
 import numpy as np
 import osmium
 import pandas as pd
+import pyarrow as pa
 import shapely
-from osmium.filter import EntityFilter, InvertFilter, KeyFilter, TagFilter
-from osmium.osm import AREA, NODE, RELATION, WAY
+from osmium.filter import EntityFilter, IdFilter, InvertFilter, KeyFilter, TagFilter
+from osmium.osm import NODE, RELATION, WAY
 
 from sources.readers.osm.files import osm_file
-from urbangrid.geodesy import LONLAT, Box
-from urbangrid.indicators import osm_tags
+from sources.readers.osm.layers import COLUMNS, Layers, Row
+from sources.readers.osm.opl import Objects, Vertices, nodes_and_ways, opl_writer, read_lines
+from urbangrid.geodesy import LONLAT, Box, Floats, Geometries, Indices
+from urbangrid.indicators.osm_tags import PLACE_CATEGORIES
 
-COLUMNS = {
-    "roads": {"walkable": "bool"},
-    "paths": {"walkable": "bool"},
-    "places": {"category": "str", "name": "str"},
-    "land_use": {"code": "str"},
-    "buildings": {"height_m": "float64"},
-}
-_STREET_LAYER = dict.fromkeys(osm_tags.ROADS, "roads") | dict.fromkeys(osm_tags.PATHS, "paths")
-_BATCH = 20_000
-
-# libosmium decodes far ahead of Python unless its queues are short.
-os.environ.setdefault("OSMIUM_MAX_OSMDATA_QUEUE_SIZE", "4")
-os.environ.setdefault("OSMIUM_MAX_INPUT_QUEUE_SIZE", "4")
-
-
-class Layer:
-    """The features of one layer that meet the boxes, and a count of those in the file that were broken."""
-
-    def __init__(self, name: str, boxes: list[Box]) -> None:
-        self.skipped = 0
-        self._types = {"kind": "str", "id": "int64"} | COLUMNS[name]
-        self._window = shapely.MultiPolygon([shapely.box(*box) for box in boxes])
-        shapely.prepare(self._window)
-        self._rows: list[tuple[Any, ...]] = []
-        self._kept: list[gpd.GeoDataFrame] = []
-
-    def add(self, *row: Any) -> None:
-        """A row is hex WKB, the object's kind and id, then the layer's columns."""
-        self._rows.append(row)
-        if len(self._rows) == _BATCH:
-            self._flush()
-
-    def table(self) -> gpd.GeoDataFrame:
-        self._flush()
-        return pd.concat(self._kept, ignore_index=True)
-
-    def _flush(self) -> None:
-        geometry = shapely.from_wkb(np.array([bytes.fromhex(row[0]) for row in self._rows], object))
-        inside = np.flatnonzero(shapely.intersects(self._window, geometry))
-        table = pd.DataFrame([self._rows[index][1:] for index in inside], columns=list(self._types))
-        self._kept.append(gpd.GeoDataFrame(table.astype(self._types), geometry=geometry[inside], crs=LONLAT))
-        self._rows.clear()
+_FIELDS = {"kind": "str", "id": "int64", "name": "str"}
+_THREADS = 2
 
 
 class Scan:
-    def __init__(self, names: Collection[str], boxes: list[Box]) -> None:
-        self.layers = {name: Layer(name, boxes) for name in names}
-        self._wkb = osmium.geom.WKBFactory()
+    def __init__(self, path: Path, layers: Collection[str], boxes: list[Box], scratch: Path) -> None:
+        self._layers, self._boxes = Layers(layers), boxes
+        self._found: dict[str, list[pd.DataFrame]] = {layer: [] for layer in layers}
+        self._broken: list[str] = []
+        self._awaited: dict[tuple[str, int], list[Row]] = {}
+        self._pool = osmium.io.ThreadPool(_THREADS)
 
-    def run(self, path: Path, scratch: Path) -> None:
-        processor = osmium.FileProcessor(osm_file(path)).with_locations(
-            f"sparse_file_array,{scratch / 'nodes'}"
+        relations = self._copy_relations(path, scratch / "relations.opl")
+        members = np.unique(np.array([way for ways, _ in relations.values() for way in ways], np.int64))
+        self._copy_nodes_and_ways(path, members, scratch)
+        nearby_members = self._add_objects(scratch / "objects.opl", members, scratch / "rings.opl")
+        for relation, (ways_of_it, rows) in relations.items():
+            if not nearby_members.isdisjoint(ways_of_it):
+                self._awaited["relation", relation] = rows
+        self._assemble(scratch / "relations.opl", scratch / "rings.opl")
+        self.skipped = Counter(
+            [*self._broken, *(layer for rows in self._awaited.values() for layer, _ in rows)]
         )
-        if area_filters := self._area_filters():
-            processor.with_areas(_any_of(area_filters))
-        streets = [("highway", kind) for kind, name in _STREET_LAYER.items() if name in self.layers]
-        wanted = [*area_filters, TagFilter(*streets)] if streets else area_filters
-        processor.with_filter(
-            EntityFilter(WAY | RELATION | AREA | (NODE if "places" in self.layers else WAY))
+        """By layer, the objects in the boxes that lack nodes or members, or that enclose no valid area."""
+
+    def table(self, layer: str) -> gpd.GeoDataFrame:
+        """The layer's own column, and each object's `kind`, `id` and, for places, `name`."""
+        columns = ["value", *_FIELDS, "geometry"]
+        table = pd.concat(self._found[layer] or [pd.DataFrame(columns=columns)], ignore_index=True)
+        table = table.reindex(columns=columns).rename(columns={"value": next(iter(COLUMNS[layer]))})
+        return gpd.GeoDataFrame(table.astype(_FIELDS | COLUMNS[layer]), crs=LONLAT)
+
+    def _copy_relations(self, path: Path, target: Path) -> dict[int, tuple[list[int], list[Row]]]:
+        """Keep the multipolygons of the layers, and return the member ways and rows of each."""
+        relations = {}
+        with opl_writer(target) as writer:
+            if self._layers.area_keys:
+                candidates = osmium.FileProcessor(osm_file(path), RELATION, self._pool)
+                candidates.with_filter(TagFilter(("type", "multipolygon"), ("type", "boundary")))
+                for relation in candidates.with_filter(KeyFilter(*self._layers.area_keys)):
+                    assert isinstance(relation, osmium.osm.Relation)
+                    if rows := list(self._layers.area_rows(relation.tags)):
+                        relations[relation.id] = [m.ref for m in relation.members if m.type == "w"], rows
+                        writer.add(relation)
+        return relations
+
+    def _copy_nodes_and_ways(self, path: Path, members: np.ndarray, scratch: Path) -> None:
+        locations = osmium.NodeLocationsForWays(
+            osmium.index.create_map(f"sparse_file_array,{scratch / 'nodes'}")
         )
-        processor.with_filter(KeyFilter(*osm_tags.PLACE_CATEGORIES).enable_for(NODE))
-        processor.with_filter(_any_of(wanted).enable_for(WAY | RELATION | AREA))
-        handle = {
-            osmium.osm.Node: self._node,
-            osmium.osm.Way: self._way,
-            osmium.osm.Relation: self._relation,
-            osmium.osm.Area: self._area,
-        }
-        for item in processor:
-            handle[type(item)](item)
+        locations.ignore_errors()
+        nodes = KeyFilter(*PLACE_CATEGORIES) if "places" in self._layers.names else EntityFilter(WAY)
+        ways = _any_of([*self._layers.way_filters(), IdFilter(np.abs(members).tolist())])
+        with (
+            osmium.io.Reader(osm_file(path), NODE | WAY, self._pool) as reader,
+            opl_writer(scratch / "objects.opl") as writer,
+        ):
+            osmium.apply(reader, locations, nodes.enable_for(NODE), ways.enable_for(WAY), writer)
 
-    def _area_filters(self) -> list[Any]:
-        filters = {
-            # By key alone, as a place's value may be a list.
-            "places": KeyFilter(*osm_tags.PLACE_CATEGORIES),
-            "land_use": TagFilter(*osm_tags.LAND_USE_CODES),
-            "buildings": KeyFilter("building"),
-        }
-        return [passes for name, passes in filters.items() if name in self.layers]
+    def _add_objects(self, objects: Path, members: np.ndarray, rings: Path) -> set[int]:
+        """Copy to `rings` the ways that libosmium still needs, and return the members near the city."""
+        nearby_members: set[int] = set()
 
-    def _area_rows(self, tags: osm_tags.Tags) -> Iterator[tuple[Layer, tuple[Any, ...]]]:
-        layers = self.layers
-        if "places" in layers:
-            for category in osm_tags.place_categories(tags):
-                yield layers["places"], (category, tags.get("name", ""))
-        if "land_use" in layers and (code := osm_tags.land_use_code(tags)):
-            yield layers["land_use"], (code,)
-        if "buildings" in layers and osm_tags.is_building(tags):
-            yield layers["buildings"], (osm_tags.building_height_m(tags),)
+        def add(lines: pa.Array) -> list[str]:
+            nodes, ways = nodes_and_ways(lines)
+            self._add_nodes(nodes)
+            nearby, irregular = self._add_ways(ways)
+            is_member = np.isin(ways.ids, members)
+            nearby_members.update(ways.ids[is_member & nearby].tolist())
+            return ways.lines.filter(is_member | irregular).to_pylist()
 
-    def _node(self, node: osmium.osm.Node) -> None:
-        tags = node.tags
-        for category in osm_tags.place_categories(tags):
-            if node.location.valid():
-                point = self._wkb.create_point(node)
-                self.layers["places"].add(point, "node", node.id, category, tags.get("name", ""))
+        batches = read_lines(objects)
+        with rings.open("w", encoding="utf-8") as file, ThreadPoolExecutor(_THREADS) as threads:
+            while few := list(islice(batches, 2 * _THREADS)):
+                file.writelines(f"{line}\n" for lines in threads.map(add, few) for line in lines)
+        return nearby_members
 
-    def _way(self, way: osmium.osm.Way) -> None:
-        tags = way.tags
-        highway = tags.get("highway", "")
-        layer = self.layers.get(_STREET_LAYER.get(highway, ""))
-        if layer and tags.get("area", "") != "yes":
-            walkable = highway not in osm_tags.NOT_WALKABLE and tags.get("foot", "") != "no"
-            try:
-                layer.add(self._wkb.create_linestring(way), "way", way.id, walkable)
-            except (osmium.InvalidLocationError, RuntimeError):
-                layer.skipped += 1
-                if stretches := _stretches(way):
-                    layer.add(shapely.MultiLineString(stretches).wkb_hex, "way", way.id, walkable)
-        if len(way.nodes) > 3 and way.is_closed() and tags.get("area", "") != "no":
-            self._expect_area(tags)
+    def _add_nodes(self, nodes: Objects) -> None:
+        xy = nodes.points()
+        rows = self._rows(nodes.tags(self._layers.keys), self._layers.point_rows, self._meets_boxes(xy, xy))
+        self._add("node", nodes, rows.assign(geometry=shapely.points(xy[rows["object"]])))
 
-    def _relation(self, relation: osmium.osm.Relation) -> None:
-        if relation.tags.get("type", "") in ("multipolygon", "boundary"):
-            self._expect_area(relation.tags)
+    def _add_ways(self, ways: Objects) -> tuple[np.ndarray, np.ndarray]:
+        """Returns which ways are near the city, and which of them are rings that libosmium must judge."""
+        irregular = np.zeros(len(ways), bool)
+        if not len(ways):
+            return irregular, irregular
+        vertices, tags = ways.vertices(), ways.tags(self._layers.keys)
+        nearby = self._meets_boxes(
+            *(edge.reduceat(vertices.xy, vertices.first) for edge in (np.fmin, np.fmax))
+        )
+        whole = ~np.logical_or.reduceat(np.isnan(vertices.xy[:, 0]), vertices.first)
 
-    def _expect_area(self, tags: osm_tags.Tags) -> None:
-        # libosmium drops broken areas in silence, so each counts as skipped until it arrives.
-        for layer, _ in self._area_rows(tags):
-            layer.skipped += 1
+        rows = self._rows(tags, self._layers.line_rows, nearby)
+        self._broken.extend(rows["layer"][~whole[rows["object"]]].tolist())
+        stretches, way = _stretches(vertices, rows["object"].to_numpy())
+        self._add("way", ways, rows.merge(pd.DataFrame({"object": way, "geometry": stretches})))
 
-    def _area(self, area: osmium.osm.Area) -> None:
-        rows = list(self._area_rows(area.tags))
-        if rows and area.num_rings()[0]:
-            polygon = self._wkb.create_multipolygon(area)
-            for layer, row in rows:
-                layer.skipped -= 1
-                layer.add(polygon, "area", area.id, *row)
+        rows = self._rows(tags, self._layers.ring_rows, nearby & vertices.closed)
+        self._broken.extend(rows["layer"][~whole[rows["object"]]].tolist())
+        rows = rows[whole[rows["object"]]]
+        rows["geometry"] = _polygons(vertices, rows["object"].to_numpy())
+        simple = shapely.is_valid(rows["geometry"].to_numpy())
+        self._add("way", ways, rows[simple])
+        for position, own in rows[~simple].groupby("object"):
+            irregular[position] = True
+            self._awaited["way", ways.ids[position]] = list(zip(own["layer"], own["value"], strict=True))
+        return nearby, irregular
+
+    def _assemble(self, relations: Path, rings: Path) -> None:
+        wkb = osmium.geom.WKBFactory()
+        found: list[tuple[Any, ...]] = []
+
+        def add(area: osmium.osm.Area) -> None:
+            kind, number = ("way" if area.from_way() else "relation"), area.orig_id()
+            # A simple ring that is also a relation's member is already there.
+            if area.num_rings()[0] and (kind == "relation" or (kind, number) in self._awaited):
+                self._awaited.pop((kind, number), None)
+                polygon = shapely.from_wkb(wkb.create_multipolygon(area))
+                if self._meets_boxes(*np.reshape(polygon.bounds, (2, 1, 2)))[0]:
+                    fields = (kind, number, area.tags.get("name", ""), polygon)
+                    found.extend((*row, *fields) for row in self._layers.area_rows(area.tags))
+
+        manager = osmium.area.AreaManager()
+        osmium.apply(str(relations), manager.first_pass_handler())
+        osmium.apply(str(rings), manager.second_pass_handler(osmium.make_simple_handler(area=add)))
+        for layer, table in pd.DataFrame(found, columns=["layer", "value", *_FIELDS, "geometry"]).groupby(
+            "layer"
+        ):
+            self._found[str(layer)].append(table)
+
+    def _meets_boxes(self, lower: Floats, upper: Floats) -> np.ndarray:
+        return np.any([((lower <= box[2:]) & (upper >= box[:2])).all(axis=1) for box in self._boxes], axis=0)
+
+    @staticmethod
+    def _rows(
+        tags: tuple[Indices, list[dict[str, str]]], rule: Callable[[Any], Iterable[Row]], eligible: np.ndarray
+    ) -> pd.DataFrame:
+        """Apply a rule once to each combination of tags, giving `object`, `layer` and `value`."""
+        combination, distinct = tags
+        rows = [(number, *row) for number, own in enumerate(distinct) for row in rule(own)]
+        outcomes = pd.DataFrame(rows, columns=["tags", "layer", "value"], dtype=object).astype({"tags": int})
+        return pd.DataFrame({"object": np.flatnonzero(eligible), "tags": combination[eligible]}).merge(
+            outcomes
+        )
+
+    def _add(self, kind: str, objects: Objects, rows: pd.DataFrame) -> None:
+        for layer, table in rows.groupby("layer"):
+            positions = table["object"].to_numpy()
+            table = table.assign(kind=kind, id=objects.ids[positions])
+            if layer == "places":
+                which, names = objects.take(positions).tags(["name"])
+                table["name"] = np.array([tags.get("name", "") for tags in names], object)[which]
+            self._found[str(layer)].append(table)
 
 
 def _any_of(filters: list[Any]) -> Any:
@@ -157,8 +187,24 @@ def _any_of(filters: list[Any]) -> Any:
     return InvertFilter(*(InvertFilter(passes) for passes in filters))
 
 
-def _stretches(way: osmium.osm.Way) -> list[list[tuple[float, float]]]:
-    """The runs of a way's nodes that the extract has."""
-    points = [(node.lon, node.lat) if node.location.valid() else None for node in way.nodes]
-    runs = [[point for point in run if point] for _, run in groupby(points, key=bool)]
-    return [run for run in runs if len(set(run)) > 1]
+def _stretches(vertices: Vertices, ways: Indices) -> tuple[Geometries, Indices]:
+    """Each run of two or more nodes that the extract has, and its way."""
+    present = np.isin(vertices.way, ways) & ~np.isnan(vertices.xy[:, 0])
+    starts = present & ~np.roll(present, 1)
+    starts[vertices.first] = present[vertices.first]
+    run = np.cumsum(starts)
+    kept = present & (np.bincount(run, present)[run] > 1)
+    if not kept.any():
+        return np.zeros(0, object), np.zeros(0, np.intp)
+    return shapely.linestrings(vertices.xy[kept], indices=np.cumsum(starts[kept]) - 1), vertices.way[
+        starts & kept
+    ]
+
+
+def _polygons(vertices: Vertices, ways: Indices) -> Geometries:
+    if not len(ways):
+        return np.zeros(0, object)
+    distinct, position = np.unique(ways, return_inverse=True)
+    kept = np.isin(vertices.way, distinct)
+    rings = shapely.linearrings(vertices.xy[kept], indices=np.searchsorted(distinct, vertices.way[kept]))
+    return shapely.polygons(rings)[position]
