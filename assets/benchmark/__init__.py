@@ -1,0 +1,1 @@
+"""The benchmark's assets: tasks, baselines, models' answers, the leaderboard and exports."""

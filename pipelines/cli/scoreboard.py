@@ -1,0 +1,150 @@
+"""What the benchmark's commands print."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from rich.table import Column, Table
+
+from pipelines.cli.common import console
+from urbangrid.benchmark import baselines, scores
+from urbangrid.benchmark.evaluation import Evaluation, Tally, predictions_of
+from urbangrid.benchmark.exports import export_folder
+from urbangrid.benchmark.leaderboard import LEADERBOARD_FILE, main_metric
+from urbangrid.benchmark.markdown import figure, with_interval
+from urbangrid.benchmark.presentation import MARKDOWN_FILE
+from urbangrid.benchmark.scores import Row
+from urbangrid.benchmark.versions import TASKS_FILE, Version
+from urbangrid.splits import SPLITS
+
+if TYPE_CHECKING:
+    from assets.build.workspace import Workspace
+
+_MOST_ROWS = 30
+_FEW_BLOCKS = 10
+_NEEDS = {"estimate": "imagery", "forecast": "two years of one series", "trend": "two years of imagery"}
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=1, allow_nan=False))
+
+
+def _print_table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+    table = Table(*(Column(name, overflow="fold") for name in header), box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*map(str, row))
+    console.print(table)
+
+
+def _subject(row: Row) -> list[str]:
+    return [row["task"], row["indicator"] + " (synthetic)" * row["synthetic"]]
+
+
+def print_benchmark(workspace: "Workspace", formats: list[str]) -> None:
+    store, spec = workspace.store, workspace.project.benchmark
+    version = Version.current(store)
+    tasks = version.table.select(["task", "indicator", "split"]).to_pylist()
+    counts = Counter((task["task"], task["split"]) for task in tasks)
+    columns = {kind: {task["indicator"] for task in tasks if task["task"] == kind} for kind in spec.tasks}
+    _print_table(
+        ("Task", "Indicators", "Train", "Val", "Test"),
+        [(k, len(own), *(f"{counts[k, s]:,}" for s in SPLITS)) for k, own in columns.items() if own],
+    )
+    rows = store.read_table(LEADERBOARD_FILE).to_pylist()
+    _print_leaders(rows)
+    notes = [f"No {kind} tasks: they need {_NEEDS[kind]}." for kind, own in columns.items() if not own]
+    if not any(task["split"] == "test" for task in tasks):
+        notes.append(
+            "No block fell to the test split: set a smaller benchmark.block_size_m, or another seed."
+        )
+    elif rows and max(row["blocks"] for row in rows) < _FEW_BLOCKS:
+        notes.append(f"The test tasks lie in under {_FEW_BLOCKS} blocks, so the intervals are too narrow.")
+    if baselines.lacks_torch(spec) and any(row["model"] == "ridge" for row in rows):
+        notes.append(f"The baselines {', '.join(baselines.NEURAL)} need the extra urbangrid[ml].")
+    console.print("".join(f"\n{note}" for note in notes), style="yellow", end="\n\n" if notes else "\n")
+    console.print(f"Tasks: {store.locate(TASKS_FILE)} (version {version.id})")
+    console.print(f"Leaderboard: {store.locate(MARKDOWN_FILE)}")
+    for kind in formats:
+        console.print(f"Export: {store.locate(export_folder(version, kind))}")
+
+
+def _print_leaders(rows: list[Row]) -> None:
+    leaders: dict[tuple[str, ...], list[Row]] = defaultdict(list)
+    for row in rows:
+        if row["rank"] == 1:
+            leaders[tuple(_subject(row))].append(row)
+    lines = [
+        (
+            *subject,
+            best["model"],
+            f"{main_metric(best)} {figure(best[main_metric(best)])}",
+            figure(best["skill"]),
+        )
+        for subject, (best, *_) in leaders.items()
+    ]
+    if lines:
+        console.print()
+        _print_table(("Task", "Indicator", "Best", "Score", "Skill"), lines[:_MOST_ROWS])
+    if len(lines) > _MOST_ROWS:
+        console.print(f"and {len(lines) - _MOST_ROWS} more on the leaderboard")
+
+
+def print_plan(tally: Tally) -> None:
+    console.print(f"{tally.tasks:,} tasks, {tally.answered_before:,} already answered.")
+    console.print(f"Would send {tally.requests:,} requests with {tally.images:,} images.")
+    if tally.over_cap:
+        console.print(f"{tally.over_cap:,} tasks would be left for a later run by --max-requests.")
+
+
+def print_evaluation(evaluation: Evaluation, counts: dict[str, Any]) -> None:
+    answers = evaluation.answers
+    predictions = predictions_of(answers, evaluation.tasks, evaluation.units)
+    if predictions:
+        print_scores(
+            scores.report(scores.within_reach(evaluation.tasks, predictions), predictions, detail=False)
+        )
+    console.print(
+        f"\nSent {counts['requests']:,} requests with {counts['images']:,} images; "
+        f"{counts['answered_before']:,} of {counts['tasks']:,} tasks were already answered."
+    )
+    if counts["over_cap"]:
+        console.print(
+            f"{counts['over_cap']:,} tasks are left for a later run by --max-requests.", style="yellow"
+        )
+    if cut := sum(answers.rows[task_id]["truncated"] for task_id in predictions):
+        console.print(f"{cut:,} replies were cut off, and so are unparsed; see --max-tokens.", style="yellow")
+    if answers.rows:
+        console.print(f"Replies: {answers.store.locate(answers.run.file)}")
+    if not answers.run.external:
+        console.print(f"Leaderboard: {answers.store.locate(MARKDOWN_FILE)}, as {answers.run.label}")
+
+
+def print_scores(rows: list[Row]) -> None:
+    def line(row: Row) -> list[object]:
+        metric = main_metric(row)
+        second = f"r2 {figure(row['r2'])}" if metric == "rmse" else f"chance {row['chance']:.2f}"
+        counts = (row[name] for name in ("n", "unparsed", "missing"))
+        return [*_subject(row), *counts, f"{metric} {with_interval(row, metric)}", second]
+
+    _print_table(
+        ("Task", "Indicator", "n", "Unparsed", "Missing", "Score (95 % interval)", ""), map(line, rows)
+    )
+    if paired := [row | row["comparison"] for row in rows if row.get("comparison")]:
+        console.print()
+        print_comparisons(paired, "these", "the others")
+
+
+def print_comparisons(rows: list[Row], first: str, second: str) -> None:
+    verdicts = {"first": first, "second": second, None: "unclear"}
+    _print_table(
+        ("Task", "Indicator", "n", "Metric", first, second, "Difference (95 % interval)", "Better"),
+        [
+            (
+                *_subject(row),
+                *(row["n"], row["metric"], figure(row["first"]), figure(row["second"])),
+                *(with_interval(row, "difference"), verdicts[row["better"]]),
+            )
+            for row in rows
+        ],
+    )

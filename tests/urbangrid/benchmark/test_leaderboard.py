@@ -1,0 +1,72 @@
+import io
+
+import pytest
+from PIL import Image
+
+from tests.support.panels import growing_town
+from urbangrid.benchmark import presentation, scores
+from urbangrid.benchmark.answers import Answers, Run
+from urbangrid.benchmark.leaderboard import HELD_OUT, Contest
+from urbangrid.benchmark.task import Task
+
+
+def tasks_with(kind, *answers):
+    return [
+        Task(task_id=str(n), task=kind, indicator="x", answer=a, block=str(n)) for n, a in enumerate(answers)
+    ]
+
+
+def enter(version, name, reply):
+    answers = Answers(version.store, Run(name, name, {}))
+    with answers.recording():
+        for task in version.tasks("test"):
+            answers.add({"task_id": task.task_id, "reply": reply(task), "truncated": False})
+
+
+def test_trends_are_scored_label_by_label_and_step_by_step():
+    tasks = tasks_with("trend", "positive, negative", "positive, positive", "no change")
+    predictions = {"0": "positive, positive", "1": None, "2": "no change"}
+    assert scores.score(tasks, predictions)["accuracy"] == 2 / 5
+    steps = [(row["step"], row["n"], row["accuracy"]) for row in scores.by_step(tasks, predictions)]
+    assert steps == [(1, 3, 2 / 3), (2, 2, 0)]
+
+
+def test_skill_and_comparison_use_only_shared_tasks():
+    tasks = tasks_with("forecast", "10", "20", "30")
+    model, naive = {"0": "11", "1": "21"}, {"0": "14", "1": "24", "2": "99"}
+    assert scores.skill(tasks, model, naive)["skill"] == 0.75
+    comparison = scores.compare(tasks, model, naive)
+    assert (comparison["n"], comparison["difference"], comparison["better"]) == (2, -3, "first")
+    assert scores.compare(tasks, model, model)["better"] is None
+
+
+def test_the_leaderboard_shows_chance_gaps_and_made_up_data(tmp_path):
+    panels = growing_town(tmp_path, street=0)
+    panels.cities["town"]["synthetic"] = True
+    version = panels.fitted()
+    first = version.tasks("test")[0]
+    enter(version, "oracle", lambda task: task.answer)
+    enter(version, "picky|<b>", lambda task: task.answer if task == first else "negative, negative")
+    table = Contest(version).scores()
+    rows = table.to_pandas().query("city.isna() and step.isna()").set_index(["task", "model"])
+    assert (rows.loc[("estimate", "oracle"), ["rank", "skill", "skill_against"]] == [1, 1, "mean"]).all()
+    picky = rows.loc["estimate", "picky|<b>"]
+    assert (picky["rmse"], picky["unparsed"]) == (0, picky["n"] - 1)
+    assert picky.isna()["rank"]
+    published = presentation.publish(panels.store, table)
+    assert "| population (synthetic) | accuracy (chance 0.33) |" in published.markdown
+    assert "0 (0 to 0) †" in published.markdown
+    assert f"{picky['unparsed']} unparsed" in published.markdown
+    assert r"picky\|\<b\>" in published.markdown
+    assert [Image.open(io.BytesIO(plot)).format for plot in published.plots.values()] == ["PNG"] * 3
+    assert presentation.publish(panels.store, Contest(version).scores()) == published
+
+
+def test_scores_by_city_and_for_the_held_out(panels):
+    for name, lon, step in (("seen", 10, 1), ("unseen", 11, 3)):
+        panels.city(name, lon)
+        for year in (2019, 2020):
+            panels.values(name, year, population=float(year * step))
+    rows = Contest(panels.fitted(held_out_cities="unseen")).scores().to_pylist()
+    errors = {row["city"]: row["rmse"] for row in rows if row["model"] == "persistence" and row["city"]}
+    assert errors == pytest.approx({"seen": 1, "unseen": 3, HELD_OUT: 3})

@@ -1,0 +1,75 @@
+"""Baselines' answers to the test tasks, in `benchmark/baselines.parquet`."""
+
+from importlib.util import find_spec
+
+import pyarrow as pa
+
+from urbangrid.benchmark.panel import Panel
+from urbangrid.benchmark.task import by_group
+from urbangrid.benchmark.versions import Version
+from urbangrid.config.benchmark import BenchmarkSpec
+from urbangrid.errors import InputError
+from urbangrid.hashing import digest
+
+BASELINES_FILE = "benchmark/baselines.parquet"
+CODE_VERSION = "1"
+NAIVE = ("persistence", "drift", "mean", "majority")
+NEURAL = ("lstm", "patchtst", "micn")
+SCHEMA = pa.schema(
+    {**dict.fromkeys(("task_id", "model", "prediction", "chosen"), pa.string()), "fitted_until": pa.int64()}
+)
+_RECIPE_KEY = b"urbangrid_recipe"
+
+
+def lacks_torch(spec: BenchmarkSpec) -> bool:
+    return spec.neural_baselines and not find_spec("torch")
+
+
+def fit_baselines(version: Version, panel: Panel, spec: BenchmarkSpec) -> pa.Table:
+    """The published answers if they are still current, or else new ones."""
+    neural = spec.neural_baselines and not lacks_torch(spec)
+    recipe = digest(CODE_VERSION, version.id, neural, list(map(panel.fingerprint, panel.variables.values())))
+    if version.store.read_footer(BASELINES_FILE).get(_RECIPE_KEY) == recipe.encode():
+        return version.store.read_table(BASELINES_FILE)
+
+    from threadpoolctl import threadpool_limits
+
+    from urbangrid.benchmark.baselines.appearance import Appearance
+    from urbangrid.benchmark.baselines.examples import Surroundings
+    from urbangrid.benchmark.baselines.fitting import Baselines
+
+    tasks = version.tasks("test")
+    if any(t.indicator not in panel.variables or (t.city, t.cell_id) not in panel.position for t in tasks):
+        raise InputError("the store has changed since the tasks were drawn; draw them again first")
+    baselines = Baselines(Surroundings(panel, Appearance(panel, version.store)), spec.seed, neural=neural)
+    # On tables this small, threads spend their time waiting for each other.
+    with threadpool_limits(1):
+        rows = [
+            dict(
+                zip(SCHEMA.names, (task.task_id, own.model, text, own.chosen, own.fitted_until), strict=True)
+            )
+            for group in by_group(tasks).values()
+            for own in baselines.answer(group)
+            for task, text in zip(own.tasks, own.predictions, strict=True)
+        ]
+    return pa.Table.from_pylist(rows, SCHEMA.with_metadata({_RECIPE_KEY: recipe}))
+
+
+def recipe_of(table: pa.Table) -> str:
+    return table.schema.metadata[_RECIPE_KEY].decode()
+
+
+def publish_baselines(version: Version, table: pa.Table) -> None:
+    if version.store.read_footer(BASELINES_FILE).get(_RECIPE_KEY) != recipe_of(table).encode():
+        version.store.publish_table(BASELINES_FILE, table)
+
+
+def hindsight(version: Version, table: pa.Table) -> list[str]:
+    """The forecasters that saw a value of the year that they were asked for, or later."""
+    asked = {task.task_id: task.years[-1] for task in version.tasks("test") if task.task == "forecast"}
+    late = {
+        row["model"]
+        for row in table.to_pylist()
+        if row["task_id"] in asked and not (row["fitted_until"] or 9999) < asked[row["task_id"]]
+    }
+    return [f"{model} was fitted on the year that it forecasts" for model in sorted(late)]

@@ -1,0 +1,110 @@
+"""Draw the tasks of each indicator, kind and split from a panel."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from urbangrid.benchmark import choices
+from urbangrid.benchmark.panel import Panel, Variable, as_text
+from urbangrid.benchmark.prompts import write_prompt
+from urbangrid.benchmark.task import LETTERS, STEP_SEPARATOR, TRENDS, Task
+from urbangrid.benchmark.windows import Windows, trends
+from urbangrid.config.benchmark import BenchmarkSpec
+from urbangrid.geodesy import Indices
+from urbangrid.hashing import digest
+from urbangrid.splits import SPLITS
+
+
+def draw_tasks(panel: Panel, spec: BenchmarkSpec) -> list[Task]:
+    tasks: list[Task] = []
+    for variable in panel.variables.values():
+        writer = _Writer(panel, variable, spec.seed)
+        for kind in dict.fromkeys(spec.tasks):
+            windows = candidates(panel, variable, kind, spec.test_years)
+            for split in SPLITS:
+                own = windows[panel.cells.split[windows.cell] == split]
+                tasks += writer.tasks(kind, own.drawn(panel, spec.most_tasks(split)))
+    return tasks
+
+
+def candidates(panel: Panel, variable: Variable, kind: str, test_years: int = 1) -> Windows:
+    """Every window that could be a task of this kind. Only forecasts can do without images."""
+    if kind == "forecast":
+        return _forecasts(panel, variable, test_years)
+    windows = Windows.of(panel, variable.only(panel.has_images))
+    if kind == "estimate":
+        return windows.cut_to(1)
+    windows = windows.longest()
+    zero_base = (windows.values(variable)[:, :-1] == 0).any(axis=1)
+    return windows[~zero_base & (not variable.is_class)]
+
+
+def _forecasts(panel: Panel, variable: Variable, test_years: int) -> Windows:
+    """Test cells are asked each city's last years; other cells only years before any of those."""
+    windows = Windows.of(panel, variable)
+    windows = windows[windows.length > 1]
+    city, in_test = panel.cells.city[windows.cell], panel.cells.split[windows.cell] == "test"
+    is_late = np.zeros(len(windows), bool)
+    for name in panel.rows:
+        own = city == name
+        is_late |= own & np.isin(windows.last, np.unique(windows.last[own])[-test_years:])
+    first_tested = windows.last[is_late].min(initial=len(panel.years))
+    tested, earlier = windows[in_test & is_late], windows[~in_test & (windows.last < first_tested)].longest()
+    return Windows(np.r_[tested.cell, earlier.cell], np.r_[tested.columns, earlier.columns])
+
+
+class _Writer:
+    def __init__(self, panel: Panel, variable: Variable, seed: int) -> None:
+        self.panel, self.variable, self.seed = panel, variable, seed
+        self._vocabulary = cache(self._read_vocabulary)
+
+    def tasks(self, kind: str, windows: Windows) -> Iterator[Task]:
+        for cell, columns in zip(windows.cell.tolist(), windows.columns, strict=True):
+            task = self._task(kind, cell, columns[columns >= 0])
+            prompt = write_prompt(task, self.variable.indicator)
+            content = (kind, task.indicator, task.city, task.cell_id, task.images, prompt, task.answer)
+            yield replace(task, task_id=digest(*content), prompt=prompt)
+
+    def _task(self, kind: str, cell: int, columns: Indices) -> Task:
+        panel, cells, column = self.panel, self.panel.cells, self.variable.indicator.column
+        city, years = cells.city[cell], tuple(panel.years[columns].tolist())
+        values = self.variable.values[cell, columns]
+        *history, answer = map(as_text, values)
+        options = []
+        if kind == "trend":
+            history, answer = [], STEP_SEPARATOR.join(TRENDS[int(step)] for step in trends(values[None])[0])
+        elif self.variable.is_class:
+            seed = digest(self.seed, kind, city, cells.cell_id[cell], years)
+            classes = self._vocabulary(city, int(columns[-1]))
+            options = choices.options(answer, classes, seed, history[-1] if history else None)
+            history, answer = list(map(choices.class_name, history)), LETTERS[options.index(answer)]
+        shots = [
+            (shot, year)
+            for at, year in zip(columns.tolist(), years, strict=True)
+            for shot in panel.shots.get((cell, at), ())
+        ]
+        return Task(
+            task_id="",
+            task=kind,
+            indicator=column,
+            city=city,
+            cell_id=cells.cell_id[cell],
+            years=years,
+            images=tuple(shot.path for shot, _ in shots),
+            answer=answer,
+            split=cells.split[cell],
+            block=cells.block[cell],
+            series=self.variable.records[city, years[-1]].series,
+            synthetic=city in panel.synthetic_cities,
+            area_km2=float(f"{cells.area_km2[cell]:.3g}"),
+            history=tuple(history),
+            options=tuple(map(choices.class_name, options)),
+            image_kinds=tuple(shot.kind for shot, _ in shots),
+            image_years=tuple(year for _, year in shots),
+        )
+
+    def _read_vocabulary(self, city: str, column: int) -> list[str]:
+        codes = self.variable.values[self.panel.rows[city], column]
+        return choices.vocabulary([as_text(code) for code in np.unique(codes[~np.isnan(codes)])])

@@ -1,0 +1,138 @@
+"""Baselines and models on the current version's test tasks, scored and ranked."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import pyarrow as pa
+
+from urbangrid.benchmark import scores
+from urbangrid.benchmark.answers import Answers, published_runs
+from urbangrid.benchmark.baselines import BASELINES_FILE, NAIVE
+from urbangrid.benchmark.evaluation import predictions_of
+from urbangrid.benchmark.scores import LABEL_METRICS, NUMBER_METRICS, Predictions, Row
+from urbangrid.benchmark.task import Group, Task, by_group
+from urbangrid.benchmark.versions import Version
+from urbangrid.errors import InputError, unknown
+from urbangrid.hashing import digest
+from urbangrid.store import Store
+
+CODE_VERSION = "1"
+LEADERBOARD_FILE = "benchmark/leaderboard.parquet"
+SCORES_FILE = "benchmark/scores.parquet"
+HELD_OUT = "(held out)"
+
+_FIGURES = [
+    f"{name}{end}" for name in (*NUMBER_METRICS, *LABEL_METRICS, "skill") for end in ("", "_low", "_high")
+]
+SCHEMA = pa.schema(
+    {
+        **dict.fromkeys(("task", "indicator", "model", "city"), pa.string()),
+        **dict.fromkeys(("step", "rank", "n", "unparsed", "missing", "blocks"), pa.int64()),
+        **dict.fromkeys((*_FIGURES, "chance"), pa.float64()),
+        **dict.fromkeys(("skill_against", "chosen", "version"), pa.string()),
+        **dict.fromkeys(("baseline", "synthetic"), pa.bool_()),
+    }
+)
+
+
+@dataclass
+class Entrant:
+    predictions: Predictions
+    baseline: bool
+    chosen: dict[str, str] = field(default_factory=dict)
+    """For `auto`, the forecaster behind each task's answer."""
+
+
+class Contest:
+    def __init__(self, version: Version) -> None:
+        self.version = version
+        self.tasks = version.tasks("test")
+        self.groups = by_group(self.tasks)
+
+    @cached_property
+    def entrants(self) -> dict[str, Entrant]:
+        store, entrants = self.version.store, {}
+        rows = defaultdict(list)
+        for row in store.read_table(BASELINES_FILE).to_pylist() if store.read_footer(BASELINES_FILE) else ():
+            rows[row["model"]].append(row)
+        for name, own in rows.items():
+            chosen = {row["task_id"]: row["chosen"] for row in own if row["chosen"]}
+            entrants[name] = Entrant({row["task_id"]: row["prediction"] for row in own}, True, chosen)
+        units = {column: entry.unit for column, entry in self.version.indicators.items()}
+        runs = [run for run in published_runs(store) if not run.external]
+        uses = Counter([*entrants, *(run.label for run in runs)])
+        for run in sorted(runs, key=lambda run: run.label):
+            name = run.label if uses[run.label] == 1 else f"{run.label} [{run.id[:6]}]"
+            entrants[name] = Entrant(predictions_of(Answers(store, run), self.tasks, units), False)
+        return entrants
+
+    def predictions(self, name: str) -> Predictions:
+        if name not in self.entrants:
+            raise InputError(unknown("model", name, self.entrants))
+        return self.entrants[name].predictions
+
+    def scores(self) -> pa.Table:
+        """Every entrant's rows, overall, by city and by step. Those of an unchanged entrant are reused."""
+        kept = Store(self.version.store.workspace / "scores")
+        naive = [self.entrants[name].predictions for name in NAIVE if name in self.entrants]
+        basis = digest(CODE_VERSION, self.version.id, naive)
+        files = {n: f"{digest(basis, n, e.predictions, e.chosen)}.parquet" for n, e in self.entrants.items()}
+        for name, file in files.items():
+            if not kept.exists(file):
+                kept.publish_table(file, pa.Table.from_pylist(list(self._rows(name)), SCHEMA))
+        rows = [row for file in files.values() for row in kept.read_table(file).to_pylist()]
+        for file in set(kept.list_files("", depth=1)) - set(files.values()):
+            kept.remove(file)
+        _rank([row for row in rows if is_overall(row)])
+        order = {group: index for index, group in enumerate(self.groups)}
+        rows.sort(key=lambda row: order[_group(row)])
+        return pa.Table.from_pylist(rows, SCHEMA)
+
+    def _rows(self, name: str) -> Iterator[Row]:
+        entrant = self.entrants[name]
+        predictions = entrant.predictions
+        for group, tasks in self.groups.items():
+            if not any(task.task_id in predictions for task in tasks):
+                continue
+            key = group._asdict() | {"model": name, "baseline": entrant.baseline, "version": self.version.id}
+            chosen = dict.fromkeys(entrant.chosen[t.task_id] for t in tasks if t.task_id in entrant.chosen)
+            yield key | self._with_skill(tasks, predictions) | {"chosen": ", ".join(chosen) or None}
+            if held_out := [task for task in tasks if task.city in self.version.about["held_out_cities"]]:
+                yield key | self._with_skill(held_out, predictions) | {"city": HELD_OUT}
+            for row in (*scores.by_city(tasks, predictions), *scores.by_step(tasks, predictions)):
+                yield key | row
+
+    def _with_skill(self, tasks: list[Task], predictions: Predictions) -> Row:
+        row = scores.score(tasks, predictions)
+        naive = {name: self.entrants[name].predictions for name in NAIVE if name in self.entrants}
+        losses = {n: scores.loss(tasks, p) for n, p in naive.items() if all(t.task_id in p for t in tasks)}
+        if not losses:
+            return row
+        best = min(losses, key=losses.__getitem__)
+        return row | scores.skill(tasks, predictions, naive[best]) | {"skill_against": best}
+
+
+def is_overall(row: Row) -> bool:
+    return row["city"] is None and row["step"] is None
+
+
+def main_metric(row: Row) -> str:
+    return "rmse" if row.get("chance") is None else "accuracy"
+
+
+def _group(row: Row) -> Group:
+    return Group(*(row[name] for name in Group._fields))
+
+
+def _rank(rows: list[Row]) -> None:
+    """An error over only the tasks that a model chose to answer is not ranked against complete ones."""
+    rivals = defaultdict(list)
+    for row in rows:
+        if not (row["missing"] or (row["unparsed"] and main_metric(row) == "rmse")):
+            loss = row["rmse"] if main_metric(row) == "rmse" else -row["accuracy"]
+            rivals[_group(row)].append((loss, row))
+    for own in rivals.values():
+        for loss, row in own:
+            row["rank"] = 1 + sum(other < loss for other, _ in own)

@@ -1,0 +1,148 @@
+"""The leaderboard for people: tables like the paper's, and a plot of skill for each kind of task."""
+
+import io
+from collections import defaultdict
+from itertools import cycle
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from urbangrid.benchmark import markdown
+from urbangrid.benchmark.baselines import NAIVE
+from urbangrid.benchmark.leaderboard import LEADERBOARD_FILE, SCORES_FILE, is_overall, main_metric
+from urbangrid.benchmark.scores import Row
+from urbangrid.config.benchmark import KINDS
+from urbangrid.store import Store
+
+MARKDOWN_FILE = "benchmark/leaderboard.md"
+PLOTS_FOLDER = "benchmark/plots"
+
+_TITLES = {"estimate": "Single-year estimation", "forecast": "Forecasting", "trend": "Trends"}
+_LEGEND = """\
+Scores are on the test split: RMSE in the indicator's unit (lower is better), or accuracy (higher is better).
+Brackets hold 95 % intervals from resampling spatial blocks; with few blocks they are too narrow.
+**Bold** is the best of the complete entries, and † is below chance.
+Unparsed and missing replies are wrong as labels, and left out of an RMSE.
+`scores.parquet` has the other metrics, by city and by step."""
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+_COLOURS = ("#000000", "#E69F00", "#56B4E9", "#009E73", "#0072B2", "#D55E00", "#CC79A7")
+_MARKERS = "osD^vP"
+
+
+class Published(NamedTuple):
+    markdown: str
+    plots: dict[str, bytes]
+
+
+def publish(store: Store, scores: pa.Table) -> Published:
+    """Write the scores, and the leaderboard in its three forms, unless these scores are already out."""
+    rows = [row for row in scores.to_pylist() if is_overall(row)]
+    text = as_markdown(rows)
+    files = {kind: f"{PLOTS_FOLDER}/{kind}.png" for kind in KINDS}
+    is_out = store.read_footer(SCORES_FILE) and store.read_table(SCORES_FILE).equals(scores)
+    if is_out and all(map(store.exists, (LEADERBOARD_FILE, MARKDOWN_FILE, PLOTS_FOLDER))):
+        return Published(
+            text, {kind: store.read_bytes(file) for kind, file in files.items() if store.exists(file)}
+        )
+    pictures = plots(rows)
+    for kind, file in files.items():
+        if kind in pictures:
+            store.publish(file, pictures[kind])
+        else:
+            store.remove(file)
+    store.publish(MARKDOWN_FILE, text.encode())
+    store.publish_table(
+        LEADERBOARD_FILE, pa.Table.from_pylist(rows, scores.schema).drop_columns(["city", "step"])
+    )
+    # The scores come last, and so vouch for the rest.
+    store.publish_table(SCORES_FILE, scores)
+    return Published(text, pictures)
+
+
+def _by_indicator(rows: list[Row], kind: str) -> dict[str, dict[str, Row]]:
+    board: dict[str, dict[str, Row]] = defaultdict(dict)
+    for row in sorted(rows, key=lambda row: row["synthetic"]):
+        if row["task"] == kind:
+            board[row["indicator"] + " (synthetic)" * row["synthetic"]][row["model"]] = row
+    return board
+
+
+def _models(rows: list[Row]) -> list[str]:
+    """Naive baselines, learned ones, then evaluated models."""
+    ordered = sorted(
+        rows, key=lambda row: (not row["baseline"], row["model"] not in NAIVE, row["model"] == "auto")
+    )
+    return list(dict.fromkeys(row["model"] for row in ordered))
+
+
+def as_markdown(rows: list[Row]) -> str:
+    """`rows` are the overall ones."""
+    sections = ["# Leaderboard", _LEGEND if rows else "No test task has been answered."]
+    for kind in KINDS:
+        if board := _by_indicator(rows, kind):
+            models = _models([row for row in rows if row["task"] == kind])
+            lines = [
+                [
+                    markdown.escaped(name),
+                    *_about(next(iter(own.values()))),
+                    *(_cell(own.get(m)) for m in models),
+                ]
+                for name, own in board.items()
+            ]
+            sections += [
+                f"## {_TITLES[kind]}",
+                markdown.table(["indicator", "metric", "tasks", *models], lines),
+            ]
+    return "\n\n".join(sections) + "\n"
+
+
+def _about(row: Row) -> list[str]:
+    metric = "RMSE" if row["chance"] is None else f"accuracy (chance {row['chance']:.2f})"
+    return [metric, f"{row['n']:,} in {row['blocks']:,} block{'s' * (row['blocks'] != 1)}"]
+
+
+def _cell(row: Row | None) -> str:
+    if row is None:
+        return ""
+    text = markdown.with_interval(row, main_metric(row))
+    notes = [f"{row[name]:,} {name}" for name in ("unparsed", "missing") if row[name]]
+    below_chance = row["chance"] and not row["missing"] and row["accuracy"] < row["chance"]
+    text = (f"**{text}**" if row["rank"] == 1 else text) + " †" * bool(below_chance)
+    return ", ".join([text, *notes, *([f"as {row['chosen']}"] if row["chosen"] else [])])
+
+
+def plots(rows: list[Row]) -> dict[str, bytes]:
+    """A PNG for each kind of task that has a naive baseline to measure skill against."""
+    skilled = [row for row in rows if row["skill"] is not None]
+    styles = dict(zip(_models(skilled), zip(cycle(_COLOURS), cycle(_MARKERS)), strict=False))
+    boards = {kind: _by_indicator(skilled, kind) for kind in KINDS}
+    return {kind: _plot(_TITLES[kind], board, styles) for kind, board in boards.items() if board}
+
+
+def _plot(title: str, board: dict[str, dict[str, Row]], styles: dict[str, tuple[str, str]]) -> bytes:
+    from matplotlib.figure import Figure
+
+    models = [model for model in styles if any(model in own for own in board.values())]
+    figure = Figure(figsize=(9, 1.6 + len(board) * (0.15 + 0.08 * len(models))), layout="constrained")
+    axes = figure.subplots()
+    for offset, model in zip(np.linspace(-0.45, 0.45, len(models) + 2)[1:], models, strict=False):
+        found = [(at + offset, own[model]) for at, own in enumerate(board.values()) if model in own]
+        y = [at for at, _ in found]
+        figures = [[row[name] for name in ("skill", "skill_low", "skill_high")] for _, row in found]
+        skill, low, high = np.array(figures, float).clip(min=-1).T
+        colour, marker = styles[model]
+        axes.hlines(y, low, high, colour, linewidth=1)
+        axes.plot(skill, y, marker, color=colour, markersize=4, label=model.replace("$", r"\$"))
+    axes.axvline(0, color="grey", linewidth=0.8, zorder=0)
+    axes.hlines(np.arange(len(board) - 1) + 0.5, -1.05, 1.05, "0.9", linewidth=0.8)
+    axes.set_yticks(range(len(board)), list(board))
+    axes.set_xticks([-1, -0.5, 0, 0.5, 1], ["-1 or worse", "-0.5", "0", "0.5", "1"])
+    axes.set(xlim=(-1.05, 1.05), ylim=(len(board) - 0.5, -0.5), title=title)
+    axes.set_xlabel("Skill against the best naive baseline (1 is perfect), with 95 % intervals")
+    figure.legend(
+        loc="outside lower center", ncols=min(len(models), 90 // max(map(len, models)) or 1, 5), frameon=False
+    )
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=90)
+    return buffer.getvalue()

@@ -1,0 +1,93 @@
+"""A task in words, from the catalog's units and definitions. Prompts name no place."""
+
+from collections import Counter
+from dataclasses import replace
+from itertools import pairwise
+
+from urbangrid.benchmark.task import LETTERS, Task
+from urbangrid.benchmark.windows import THRESHOLD_PCT
+from urbangrid.catalog import Indicator
+from urbangrid.config.benchmark import Ablation, Variant
+
+_IMAGE_NAMES = {"satellite": "satellite view", "street": "street photo"}
+
+
+def ablated(task: Task, indicator: Indicator, ablation: Ablation) -> Task:
+    """The task as a model sees it under an ablation, with a prompt that tells of just that."""
+    years, history = task.years, task.history
+    if task.task == "forecast":
+        years = years[-ablation.history - 1 :]
+        history = history[len(history) - len(years) + 1 :]
+    most = {"satellite": int(ablation.satellite), "street": ablation.street_images}
+    seen: Counter[tuple[str, int]] = Counter()
+    kept = []
+    for index, (kind, year) in enumerate(zip(task.image_kinds, task.image_years, strict=True)):
+        seen[kind, year] += 1
+        if year in years and seen[kind, year] <= most[kind]:
+            kept.append(index)
+    shown = replace(
+        task,
+        years=years,
+        history=history,
+        images=tuple(task.images[index] for index in kept),
+        image_kinds=tuple(task.image_kinds[index] for index in kept),
+        image_years=tuple(task.image_years[index] for index in kept),
+    )
+    return replace(shown, prompt=write_prompt(shown, indicator, ablation.prompt))
+
+
+def write_prompt(task: Task, indicator: Indicator, variant: Variant = "default") -> str:
+    unit = f" Unit: {indicator.unit}." if indicator.unit and not task.options else ""
+    place = f"One cell of a city map, with an area of {task.area_km2:g} km²."
+    meaning = f"{indicator.title}. {indicator.definition}{unit}"
+    history = "".join(f"\n{year}: {value}" for year, value in zip(task.years, task.history, strict=False))
+    question, form = _question(task), _form(task)
+    if variant == "structured":
+        sections = {
+            "Place": place,
+            "Indicator": meaning,
+            "Images": _images(task),
+            "Earlier values": history.strip(),
+            "Task": question,
+            "Output": f'Only a JSON object, {{"answer": "..."}}, that holds {form}.',
+        }
+        return "\n\n".join(f"## {title}\n{text}" for title, text in sections.items() if text)
+    ending = f"Reply with {form}, and nothing else."
+    if variant == "reasoning":
+        ending = f'Think it through step by step. End with a line that reads "Answer:" and then {form}.'
+    earlier = history and f"Its value in earlier years:{history}"
+    lines = (f"{place} {_images(task)}", f"Indicator: {meaning}", earlier, question, ending)
+    return "\n".join(filter(None, lines))
+
+
+def _images(task: Task) -> str:
+    if not task.images:
+        return "There are no images of it."
+    counts = Counter(zip(task.image_kinds, task.image_years, strict=True))
+    listed = [
+        f"{count} {_IMAGE_NAMES[kind]}{'s' * (count > 1)} from {year}"
+        for (kind, year), count in counts.items()
+    ]
+    return f"The images show it, in this order: {', '.join(listed)}."
+
+
+def _question(task: Task) -> str:
+    year = task.years[-1]
+    if task.task == "trend":
+        steps = ", ".join(f"{start} to {end}" for start, end in pairwise(task.years))
+        return (
+            f"How did the indicator change from {steps}? A step is positive if it rose by more than "
+            f"{THRESHOLD_PCT}% of the earlier value's size, negative if it fell by more than that, "
+            "and no change otherwise."
+        )
+    if task.options:
+        options = "".join(f"\n{letter}. {name}" for letter, name in zip(LETTERS, task.options, strict=True))
+        return f"Which class is it in {year}?{options}"
+    return f"{'Forecast' if task.task == 'forecast' else 'Estimate'} the indicator's value for {year}."
+
+
+def _form(task: Task) -> str:
+    if task.task != "trend":
+        return "the letter of one class" if task.options else "one number"
+    steps = len(task.years) - 1
+    return "the step's label" if steps == 1 else f"the {steps} steps' labels in order, separated by commas"
