@@ -3,6 +3,7 @@
 import contextlib
 import io
 import sys
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
@@ -13,6 +14,7 @@ import yaml
 from assets.build.partition import Partition
 from assets.build.workspace import Workspace
 from pipelines.cli import main
+from tests.support.files import box
 from urbangrid.config import load_project
 
 
@@ -74,3 +76,13 @@ def snapshot(output):
     """Each published file's content and modification time."""
     files = [file for folder in ("indicators", "provenance") for file in (Path(output) / folder).rglob("*.*")]
     return {str(file.relative_to(output)): (file.read_bytes(), file.stat().st_mtime_ns) for file in files}
+
+
+def measure(folder, columns, boundary=None, size=1000, year=2020, grid=None, **sources):
+    """Publish one city, by default the one cell of `tests.support.files`. Returns values and provenance."""
+    city = {"boundary": boundary or box(), "sources": sources}
+    config = write_project(
+        folder, years=[year], grid=grid or {"cell_size": size}, indicators=columns, cities={"town": city}
+    )
+    output = publish(config, tempfile.mkdtemp(dir=folder))
+    return indicators(output), provenance(output).loc["town", year]

@@ -20,6 +20,8 @@ from urbangrid.raster import Pixels, Raster
 
 # Pixels are read in blocks of this side, so memory does not grow with the raster or the zones.
 BLOCK_PIXELS = 1024
+# Less of a pixel than this is rounding: the zone only touches it.
+_SLIVER = 1e-8
 
 
 @dataclass
@@ -73,7 +75,8 @@ def _parts_in(zones: Geometries, tile: Raster) -> tuple[Geometries, Indices]:
         turned = np.array([translate(part, 360) for part in parts[western]], object)
         parts, owner = np.concatenate([parts, turned]), np.concatenate([owner, owner[western]])
     kept = np.isfinite(shapely.bounds(parts)).all(axis=1)
-    kept[kept] = shapely.intersects(shapely.box(*tile.bounds), parts[kept])
+    extent = shapely.box(*tile.bounds).buffer(-_SLIVER * min(tile.pixel_size))
+    kept[kept] = shapely.intersects(extent, parts[kept])
     return parts[kept], owner[kept]
 
 
@@ -148,7 +151,8 @@ class _WkbFeatures(FeatureSource):
 
 def _extract(parts: Geometries, pixels: Pixels) -> Floats:
     """Rows of sum, covered pixels, minimum and maximum."""
-    operations = ["sum", "count", "min", "max"]
+    names = ["sum", "count", "min", "max"]
+    operations = [f"{name}={name}(min_coverage_frac={_SLIVER})" for name in names]
     raster = NumPyRasterSource(np.ascontiguousarray(pixels.values, float), *pixels.bounds)
     table = exact_extract(raster, _WkbFeatures(parts), operations, output="pandas")
-    return table[operations].to_numpy(float).T
+    return table[names].to_numpy(float).T

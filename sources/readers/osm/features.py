@@ -16,6 +16,7 @@ import shapely
 from filelock import FileLock
 
 from sources.readers.osm import files as osm_files
+from sources.readers.osm.history import cut_history, is_history
 from sources.readers.osm.scan import Scan
 from urbangrid import geodesy
 from urbangrid.atomic import replacing
@@ -56,7 +57,7 @@ def read_osm(
     """The features within 10 km of a grid. A pass over the files also keeps the layers needed `soon`."""
     boxes = grid.boxes(SEARCH_RADIUS_M)
     with osm_files.readable():
-        cut = year if any(map(osm_files.is_history, files)) else None
+        cut = year if any(map(is_history, files)) else None
         folder = cache / "features" / digest(EXTRACTION_VERSION, sha256, boxes, cut)
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / "lock"):
@@ -84,9 +85,9 @@ def _extract(files: Sequence[Path], year: int, names: list[str], boxes: list[Box
     scans, history_ends = [], []
     for file in files:
         with TemporaryDirectory(dir=folder) as scratch:
-            snapshot = Path(scratch) / "snapshot.pbf"
+            snapshot = Path(scratch) / "snapshot.opl"
             if osm_files.is_history(file):
-                history_ends.append(osm_files.cut_history(file, year, snapshot))
+                history_ends.append(cut_history(file, year, snapshot))
             elif _needs_sorting(file):
                 osm_files.sort_file(file, snapshot)
             scans.append(Scan(snapshot if snapshot.exists() else file, names, boxes, Path(scratch)))

@@ -1,9 +1,8 @@
-"""Open an OSM file, and turn a history or an unsorted file into a plain snapshot."""
+"""Open an OSM file, and turn an unsorted one into a plain snapshot."""
 
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,15 @@ import osmium
 from urbangrid.errors import InputError
 from urbangrid.geodesy import Box
 
-_FORMATS = {".pbf": "pbf", ".gz": "osm.gz", ".bz2": "osm.bz2", ".osm": "osm", ".osh": "osh", ".xml": "osm"}
+_FORMATS = {
+    ".pbf": "pbf",
+    ".gz": "osm.gz",
+    ".bz2": "osm.bz2",
+    ".osm": "osm",
+    ".osh": "osh",
+    ".xml": "osm",
+    ".opl": "opl",
+}
 
 # libosmium decodes far ahead of its reader unless its queues are short.
 os.environ.setdefault("OSMIUM_MAX_OSMDATA_QUEUE_SIZE", "8")
@@ -41,34 +48,6 @@ def readable() -> Iterator[None]:
 def header_date(path: Path) -> str | None:
     header = osmium.FileProcessor(osm_file(path)).header
     return (header.get("osmosis_replication_timestamp") or header.get("timestamp"))[:10] or None
-
-
-def is_history(path: Path) -> bool:
-    header = osmium.FileProcessor(osm_file(path)).header
-    return header.has_multiple_object_versions or ".osh" in path.name.lower()
-
-
-def cut_history(path: Path, year: int, snapshot: Path) -> str:
-    """Write the map as it stood at the end of `year`, and return the date of the history's last edit."""
-    end = datetime(year + 1, 1, 1, tzinfo=UTC)
-    last_edit = datetime.min.replace(tzinfo=UTC)
-    # An object is gone once the reader moves on, so a first pass notes which versions are current.
-    current = bytearray()
-    previous = None
-    for version in _objects(path):
-        timestamp = version.timestamp
-        last_edit = max(last_edit, timestamp)
-        identity = (type(version), version.id)
-        if timestamp < end:
-            if previous and previous[0] == identity:
-                current[previous[1]] = False
-            previous = (identity, len(current))
-        current.append(timestamp < end and version.visible)
-    with osmium.SimpleWriter(snapshot) as writer:
-        for version, keep in zip(_objects(path), current, strict=True):
-            if keep:
-                writer.add(version)
-    return last_edit.date().isoformat()
 
 
 def sort_file(path: Path, snapshot: Path) -> None:

@@ -1,0 +1,57 @@
+import dagster as dg
+import pytest
+
+from assets import previews
+from assets.build.workspace import Workspace
+from assets.common import partition_key
+from assets.indicators import INDICATORS
+from pipelines.factory import BUILD_JOB, build_definitions, project_years
+from pipelines.runner import Runner
+from tests.support.files import box, write_raster
+from tests.support.projects import indicators, write_project
+from urbangrid.catalog import CATALOG
+from urbangrid.config import load_project
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    sources = {"population": write_raster(tmp_path / "p.tif", [[10, 20]], size=1000)}
+    config = write_project(
+        tmp_path, grid={"cell_size": 1000}, sources=sources, cities={"a": {"boundary": box(2000)}}
+    )
+    return Workspace(load_project(config))
+
+
+def test_every_asset_is_described_grouped_and_versioned(workspace):
+    definitions = build_definitions(lambda: workspace)
+    dg.Definitions.validate_loadable(definitions)
+    specs = {spec.key: spec for spec in definitions.resolve_all_asset_specs()}
+    assert all(
+        spec.description and spec.code_version and spec.group_name != "default" for spec in specs.values()
+    )
+    assert set(CATALOG) < {
+        column.name for column in specs[INDICATORS].metadata["dagster/column_schema"].columns
+    }
+
+
+def test_indicators_alone_builds_a_partition_with_checks_and_previews(workspace):
+    with Runner(workspace) as runner:
+        result = runner.run(BUILD_JOB, partition_key("a", 2020), [INDICATORS])
+    materialization = result.get_asset_materialization_events()[0].materialization
+    assert indicators(workspace.store.url)["population"].tolist() == pytest.approx([10, 20])
+    assert materialization.metadata["dagster/row_count"].value == 2
+    assert "data:image/png" in materialization.metadata["map"].value
+    assert "32633-1000-501-6650" in materialization.metadata["preview"].value
+    assert materialization.tags["dagster/data_version_is_user_provided"] == "true"
+    assert [check.passed for check in result.get_asset_check_evaluations()] == [True] * 5
+
+
+def test_the_sensor_adds_the_projects_years(workspace):
+    with dg.instance_for_test() as instance:
+        context = dg.build_sensor_context(instance=instance, resources={"workspace": workspace})
+        assert project_years(context).dynamic_partitions_requests[0].partition_keys == ["2020"]
+
+
+def test_a_zones_name_stays_text_in_a_preview():
+    table = previews.markdown_table([{"id": "<b>|![x](y)\n#"}]).value
+    assert table.splitlines()[2] == r"| \<b\>\|\!\[x\](y) \# |"

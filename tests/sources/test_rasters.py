@@ -1,0 +1,179 @@
+import gzip
+import zipfile
+
+import numpy as np
+import pytest
+import rasterio.shutil
+from rasterio.transform import Affine
+
+from tests.support.files import X, Y, box, write_raster
+from tests.support.projects import indicators, measure, publish, write_project
+from urbangrid.errors import InputError
+
+ONES = np.ones((10, 10))
+
+
+def value(folder, column, source, spec, **options):
+    return measure(folder, [column], **{source: spec}, **options)[0][column].item()
+
+
+def test_a_coarser_grid_loses_nobody(tmp_path):
+    people = write_raster(tmp_path / "p.tif", np.ones((4, 4)))
+    table, _ = measure(tmp_path, ["population"], box(400, 400), size=200, population=people)
+    assert table["population"].tolist() == pytest.approx([4] * 4)
+
+
+def test_pixels_count_by_the_share_that_a_cell_covers(tmp_path):
+    people = write_raster(tmp_path / "p.tif", [[10, 30]], west=X - 750, size=1000)
+    assert value(tmp_path, "population", "population", people) == pytest.approx(10 * 0.25 + 30 * 0.75)
+
+
+@pytest.mark.parametrize("flag", [255, 254])
+@pytest.mark.parametrize("in_file", [True, False])
+def test_nodata_and_flags_are_masked_before_scaling(tmp_path, flag, in_file):
+    tags = {"nodata": 255, "scales": [0.004], "offsets": [-0.08]} if in_file else {}
+    path = write_raster(tmp_path / "n.tif", [[100, flag, flag, flag]] * 2, size=500, dtype="uint8", **tags)
+    spec = path if in_file else {"path": path, "nodata": 255, "scale": 0.004, "offset": -0.08}
+    table, _ = measure(tmp_path, ["ndvi"], box(2000), ndvi=spec)
+    assert table["ndvi"].tolist() == pytest.approx([0.32, np.nan], nan_ok=True)
+
+
+def test_scaled_integers_become_fractions(tmp_path):
+    path = write_raster(tmp_path / "r.tif", [[0, 2500]], size=1000, dtype="uint16", nodata=0, scales=[0.0001])
+    table, _ = measure(tmp_path, ["ndvi"], box(2000), ndvi=path)
+    assert table["ndvi"].tolist() == pytest.approx([np.nan, 0.25], nan_ok=True)
+
+
+@pytest.mark.parametrize(("as_zero", "empty"), [(False, np.nan), (True, 0)])
+def test_a_cell_of_nodata_stays_in_the_table(tmp_path, as_zero, empty):
+    path = write_raster(tmp_path / "p.tif", [[7, -99999]], size=1000, nodata=-99999)
+    table, _ = measure(
+        tmp_path, ["population"], box(2000), population={"path": path, "nodata_is_zero": as_zero}
+    )
+    assert table["population"].tolist() == pytest.approx([7, empty], nan_ok=True)
+
+
+@pytest.mark.parametrize("form", ["gz", "zip", "netCDF", "GPKG", "south-up"])
+def test_every_container_gives_the_same_value(tmp_path, form):
+    plain, values = tmp_path / "p.tif", np.arange(200).reshape(20, 10)
+    write_raster(plain, values)
+    path = tmp_path / {"gz": "p.tif.gz", "zip": "p.zip", "netCDF": "p.nc", "GPKG": "p.gpkg"}.get(
+        form, "s.tif"
+    )
+    if form == "gz":
+        path.write_bytes(gzip.compress(plain.read_bytes()))
+    elif form == "zip":
+        with zipfile.ZipFile(path, "w") as archive:
+            archive.write(plain, "folder/P.TIF")
+            archive.writestr("__MACOSX/folder/._P.TIF", "resource fork")
+    elif form == "south-up":
+        write_raster(path, values[::-1], transform=Affine(100, 0, X, 0, 100, Y))
+    else:
+        rasterio.shutil.copy(plain, path, driver=form)
+    assert value(tmp_path, "population", "population", path.name) == pytest.approx(values[10:].sum())
+
+
+def test_a_byte_geopackage_skips_natura_2000_layers(tmp_path):
+    for number, (layer, level) in enumerate([("n2k_SI", 9), ("SIqsiebk", 200)]):
+        write_raster(tmp_path / "q.tif", ONES * level, dtype="uint8")
+        options = {"raster_table": layer, "append_subdataset": "YES" if number else "NO"}
+        rasterio.shutil.copy(tmp_path / "q.tif", tmp_path / "q.gpkg", driver="GPKG", **options)
+    assert value(tmp_path, "quietness", "quietness", "q.gpkg") == pytest.approx(200)
+
+
+def test_overlapping_tiles_count_each_pixel_once(tmp_path):
+    values = np.arange(1, 101).reshape(10, 10)
+    write_raster(tmp_path / "tile_a.tif", values[:, :6])
+    write_raster(tmp_path / "tile_b.tif", values[:, 4:], west=X + 400)
+    write_raster(tmp_path / "tile_far.tif", values, west=X + 50_000)
+    assert value(tmp_path, "population", "population", "tile_*.tif") == pytest.approx(5050)
+    assert value(tmp_path, "no2_ugm3", "no2", "tile_*.tif") == pytest.approx(50.5)
+
+
+def test_neighbouring_countries_add_their_parts_of_a_border_pixel(tmp_path):
+    west = write_raster(tmp_path / "w.tif", [[5, 2, -1, -1]], size=250, nodata=-1)
+    east = write_raster(tmp_path / "e.tif", [[-1, 3, 7, 1]], size=250, nodata=-1)
+    assert value(tmp_path, "population", "population", [west, east]) == pytest.approx(18)
+
+
+def test_tiles_of_different_resolutions_average_by_area(tmp_path):
+    fine = write_raster(tmp_path / "f.tif", np.full((10, 5), 10))
+    coarse = write_raster(tmp_path / "c.tif", [[30], [30]], west=X + 500, size=500)
+    assert value(tmp_path, "no2_ugm3", "no2", [fine, coarse]) == pytest.approx(20, rel=1e-4)
+
+
+@pytest.mark.parametrize("path", ["odiac_{yy}{month}.tif", "odiac_*.tif", "stack.tif"])
+def test_twelve_months_of_one_tonne_of_carbon_make_44_of_co2(tmp_path, path):
+    for month in range(1, 13):
+        write_raster(tmp_path / f"odiac_20{month:02}.tif", [[1]], size=1000)
+    write_raster(tmp_path / "stack.tif", np.ones((12, 1, 1)), size=1000)
+    table, _ = measure(tmp_path, ["co2_tc_month", "co2_total_t"], co2={"path": path, "months": "all"})
+    assert table[["co2_tc_month", "co2_total_t"]].iloc[0].tolist() == pytest.approx([1, 44])
+
+
+def test_july_alone_gives_no_yearly_total(tmp_path):
+    for month in (6, 7):
+        write_raster(tmp_path / f"odiac_20{month:02}.tif", [[month]], size=1000)
+    table, records = measure(tmp_path, ["co2_tc_month", "co2_total_t"], co2="odiac_*.tif")
+    assert table["co2_tc_month"].item() == 7
+    assert records.loc["co2_total_t", "status"] == "not_configured"
+    with pytest.raises(InputError, match="no file for month 1, 2, 3, 4, 5, 8"):
+        measure(tmp_path, ["co2_total_t"], co2={"path": "odiac_*.tif", "months": "all"})
+
+
+def test_a_band_is_chosen_by_its_year_and_never_carried_over(tmp_path):
+    path = write_raster(tmp_path / "g.tif", [[[1]], [[2]]], size=1000, descriptions=["gdp_2015", "gdp_2020"])
+    assert value(tmp_path, "gdp_usd", "gdp", path) == pytest.approx(2)
+    assert measure(tmp_path, ["gdp_usd"], year=2019, gdp=path)[1].loc["gdp_usd", "status"] == "not_covered"
+
+
+def test_cells_beyond_a_raster_are_null_and_the_status_is_partial(tmp_path):
+    path = write_raster(tmp_path / "p.tif", ONES)
+    table, records = measure(tmp_path, ["population"], box(3000), population=path)
+    assert table["population"].isna().tolist() == [False, True, True]
+    assert records.loc["population", "status"] == "partial"
+
+
+@pytest.mark.parametrize(("west", "columns"), [(-180, [3598, 3599, 0, 1]), (0, [1798, 1799, 1800, 1801])])
+def test_a_city_on_the_antimeridian_gets_both_sides(tmp_path, west, columns):
+    world = np.zeros((10, 3600))
+    world[8, columns] = [0, 100, 200, 0]
+    path = write_raster(tmp_path / "p.tif", world, west=west, north=-16, size=0.1, crs="EPSG:4326")
+    table, _ = measure(tmp_path, ["population"], [179.9, -16.9, -179.9, -16.8], size=2000, population=path)
+    assert table["population"].sum() == pytest.approx(300)
+    assert table["cell_id"].str.match("32760|32701").all()
+
+
+def test_own_rasters_follow_the_catalog_columns(tmp_path):
+    path = write_raster(tmp_path / "t.tif", np.arange(100).reshape(10, 10))
+    rasters = {"tree_cover_pct": {"path": path, "stat": "mean"}, "trees": {"path": path, "stat": "sum"}}
+    config = write_project(
+        tmp_path, grid={"cell_size": 1000}, rasters=rasters, cities={"a": {"boundary": box()}}
+    )
+    assert indicators(publish(config)).iloc[0, -2:].to_dict() == pytest.approx(
+        {"tree_cover_pct": 49.5, "trees": 4950}
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"west": X + 9000}, "misses the city"),
+        ({"nodata": 1}, "every pixel there is nodata"),
+        ({"crs": None}, "has no CRS"),
+        ({"scales": [-9999]}, "gives -9999, outside the range of no2_ugm3"),
+        ({"transform": Affine(100, 5, X, 5, -100, Y + 1000)}, "rotated"),
+    ],
+)
+def test_a_wrong_raster_is_named_with_the_cause(tmp_path, options, cause):
+    with pytest.raises(InputError, match=f"no2: bad.tif: .*{cause}"):
+        measure(tmp_path, ["no2_ugm3"], no2=write_raster(tmp_path / "bad.tif", ONES, **options))
+
+
+@pytest.mark.parametrize("name", ["cut.tif", "cut.tif.gz", "cut.zip"])
+def test_a_truncated_raster_is_refused(tmp_path, name):
+    write_raster(tmp_path / "p.tif", np.random.default_rng(0).random((200, 200)), size=5)
+    content = (tmp_path / "p.tif").read_bytes()
+    (tmp_path / name).write_bytes((gzip.compress(content) if name.endswith("gz") else content)[:90_000])
+    with pytest.raises(InputError, match=f"{name}: .*truncated"):
+        measure(tmp_path, ["population"], population=name)
