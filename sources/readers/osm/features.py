@@ -86,7 +86,7 @@ def _extract(files: Sequence[Path], year: int, names: list[str], boxes: list[Box
     for file in files:
         with TemporaryDirectory(dir=folder) as scratch:
             snapshot = Path(scratch) / "snapshot.opl"
-            if osm_files.is_history(file):
+            if is_history(file):
                 history_ends.append(cut_history(file, year, snapshot))
             elif _needs_sorting(file):
                 osm_files.sort_file(file, snapshot)
