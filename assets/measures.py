@@ -9,6 +9,7 @@ from assets import previews
 from assets.build.measurers import measurer_for
 from assets.common import WorkspaceResource, by_city_and_year, locked_partition
 from assets.grid import GRID
+from sources.registry import pool_of
 from urbangrid.catalog import CATALOG, Indicator
 from urbangrid.config import Project
 from urbangrid.store import parquet_bytes
@@ -41,6 +42,7 @@ def _measure_asset(project: Project, source: str, indicators: list[Indicator]) -
         group_name=_group(indicators),
         partitions_def=by_city_and_year(project),
         code_version=measurer_for(source).version,
+        pool=pool_of(project, source),
         description=f"From the `{source}` source: {', '.join(f'`{i.column}`' for i in indicators)}. "
         "The columns are staged until `indicators` publishes them.",
         metadata={"dagster/column_schema": dg.TableSchema(previews.schema_columns(indicators))},

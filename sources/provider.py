@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import shapely
 
@@ -41,7 +41,9 @@ class Plan:
     urls: tuple[str, ...] = ()
     series: str | None = None
     size: int | None = None
-    """Bytes still to download, where known."""
+    """Bytes still to download, where they are known or can be estimated."""
+    shared: dict[str, int] = field(default_factory=dict)
+    """By URL, the whole files within `size`. Other cities and years that need one find it in the cache."""
 
 
 @dataclass(frozen=True)
@@ -59,8 +61,10 @@ class Delivery:
 
 
 class Provider(ABC):
-    name: ClassVar[str]
+    name: str
     """What the project file calls it."""
+    pool: str | None = None
+    """The Dagster pool of the assets that download from it."""
 
     def recipe(self, request: Request) -> object:
         """All that the data depends on besides the grid and the year. A change makes the columns stale."""

@@ -1,28 +1,46 @@
 """`urbangrid build`."""
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pipelines.cli.common import Config, Output, console, error_console
+from pipelines.cli.common import CONFIG_HELP, Output, console, error_console
 from urbangrid.errors import InputError, unknown
 
 if TYPE_CHECKING:
     from assets.build.workspace import Workspace
+    from pipelines.project_files import PlacesProject
     from urbangrid.config import Project
 
 commands = typer.Typer()
 
+ASK_ABOVE_BYTES = 5_000_000_000
+
+OptionalConfig = Annotated[
+    str | None, typer.Argument(help=CONFIG_HELP, metavar="[CONFIG]", show_default=False)
+]
+Places = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--place", help='A city by name, such as "Tallinn, Estonia"; may be repeated.', metavar="NAME"
+    ),
+]
 Cities = Annotated[list[str] | None, typer.Option("--city", help="Only this city; may be repeated.")]
-Years = Annotated[list[str] | None, typer.Option("--year", help="Only this year or range; may be repeated.")]
+Years = Annotated[
+    list[str] | None,
+    typer.Option("--years", "--year", help="A year or a range, such as 2018-2024; may be repeated."),
+]
 
 
 @commands.command()
 def build(
-    config: Config,
+    config: OptionalConfig = None,
+    place: Places = None,
     city: Cities = None,
     year: Years = None,
     output: Output = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Download over 5 GB without asking.")] = False,
     replace: Annotated[
         bool, typer.Option("--replace", help="Rebuild cities whose grid has changed.")
     ] = False,
@@ -33,37 +51,99 @@ def build(
         bool, typer.Option("--prune", help="Remove what the project file no longer has.")
     ] = False,
 ) -> None:
-    """Build the grids and indicators that are missing or stale."""
-    from urbangrid.config import load_project
-
-    project = load_project(config, output)
-    cities, years = select(project, city, year)
+    """Build the grids and indicators that are missing or stale, from a project file or for a --place."""
+    project, cities, years, places = chosen_project(config, place, city, year, output)
+    if places and prune:
+        raise InputError("--prune needs a project file, not --place")
 
     from assets.build.workspace import Workspace
 
     workspace = Workspace(project, replace=replace, upgrade=upgrade)
+    if places:
+        # A name that matches nothing stops the command before it is saved.
+        for name in cities:
+            workspace.site(name)
+    if not project.offline:
+        _confirm_downloads(workspace, cities, years, yes)
+    if places:
+        places.save()
+        console.print(f"Project file: {places.location}")
     build_and_report(workspace, cities, years)
     if prune:
         for gone_city, gone_year in workspace.prune():
             console.print(f"Removed {gone_city} {gone_year}")
 
 
+def chosen_project(
+    config: str | None,
+    places: list[str] | None,
+    cities: list[str] | None,
+    years: list[str] | None,
+    output: str | None,
+) -> tuple["Project", list[str], list[int], "PlacesProject | None"]:
+    """The project, cities and years that CONFIG or --place stands for."""
+    if (config is None) == (not places):
+        raise InputError(
+            'give either a project file or --place, as in --place "Tallinn, Estonia" --years 2020'
+        )
+    if config is not None:
+        from urbangrid.config import load_project
+
+        project = load_project(config, output)
+        return project, *select(project, cities, years), None
+    if cities or not years:
+        raise InputError("--place goes with --years, such as 2018-2024, and without --city")
+
+    from pipelines.project_files import PlacesProject
+
+    named = PlacesProject(output or "out", places or [], typed_years(years))
+    return named.project, named.cities, typed_years(years), named
+
+
+def typed_years(years: list[str]) -> list[int]:
+    from urbangrid.config.section import parse_years
+
+    try:
+        return parse_years(",".join(years))
+    except ValueError as error:
+        raise InputError(f"--year: {error}") from None
+
+
+def _confirm_downloads(workspace: "Workspace", cities: list[str], years: list[int], yes: bool) -> None:
+    from rich.filesize import decimal
+
+    from pipelines.cli.plan_view import print_plan
+    from pipelines.planning import download_size, make_plan
+    from sources.download.cache import free_bytes
+
+    rows = make_plan(workspace, cities, years, console.print)
+    size, cache = download_size(rows), workspace.project.cache_folder
+    if size > ASK_ABOVE_BYTES and not yes:
+        print_plan([row for row in rows if row.plan.size and not row.up_to_date], console, urls=False)
+    if size > (free := free_bytes(cache)):
+        error_console.print(
+            f"warning: about {decimal(size)} to download, and {decimal(free)} free in {cache}"
+        )
+    if size > ASK_ABOVE_BYTES and not yes:
+        with suppress(typer.Abort):
+            if typer.confirm(f"Download about {decimal(size)} into {cache}?"):
+                return
+        raise InputError(
+            "nothing was downloaded; pass --yes to go ahead, or narrow it with --city and --year"
+        )
+
+
 def select(
     project: "Project", cities: list[str] | None, years: list[str] | None
 ) -> tuple[list[str], list[int]]:
     """The project's cities and years, narrowed by `--city` and `--year`."""
-    from urbangrid.config.section import parse_years
-
     if not project.cities:
         raise InputError("the project file has no 'cities'")
     chosen = list(dict.fromkeys(city.lower() for city in cities or project.cities))
     for city in chosen:
         if city not in project.cities:
             raise InputError(f"--city: {unknown('city', city, project.cities)}")
-    try:
-        chosen_years = parse_years(",".join(years)) if years else project.years
-    except ValueError as error:
-        raise InputError(f"--year: {error}") from None
+    chosen_years = typed_years(years) if years else project.years
     if absent := sorted(set(chosen_years) - set(project.years)):
         raise InputError(f"--year: {absent[0]} is not among the project file's years")
     return chosen, chosen_years
@@ -71,16 +151,12 @@ def select(
 
 def build_and_report(workspace: "Workspace", cities: list[str], years: list[int]) -> None:
     """Build with progress and print the summary. Exits with the worst error's code if anything failed."""
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
-
     from pipelines.build import Build
+    from pipelines.cli.progress import progress_display
     from pipelines.cli.summary import print_summary
 
     total = len(cities) * len(years)
-    columns = (TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
-    with Progress(
-        *columns, console=error_console, transient=True, disable=not error_console.is_terminal
-    ) as bar:
+    with progress_display() as bar:
         task = bar.add_task("Starting", total=total)
 
         def on_start(city: str, year: int) -> None:

@@ -1,5 +1,183 @@
-"""Commands for providers."""
+"""`urbangrid init`, `plan`, `doctor` and `cache`."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from pipelines.cli.build import Cities, OptionalConfig, Places, Years, chosen_project, typed_years
+from pipelines.cli.common import Output, console, error_console
+from urbangrid.errors import InputError, unknown
+
+if TYPE_CHECKING:
+    from sources.download.upkeep import Item
+    from urbangrid.config import Project
+
 commands = typer.Typer()
+cache_commands = typer.Typer(help="List or prune the download cache, which projects share.")
+commands.add_typer(cache_commands, name="cache")
+
+Json = Annotated[bool, typer.Option("--json", help="Print a JSON list instead.")]
+CacheOf = Annotated[
+    str | None, typer.Option("--config", help="A project file that names its own cache.", metavar="CONFIG")
+]
+Services = Annotated[list[str] | None, typer.Option("--service", help="Only this service; may be repeated.")]
+
+
+@commands.command()
+def init(
+    file: Annotated[Path, typer.Argument(help="The project file to write, or its folder.")] = Path(
+        "urbangrid.yaml"
+    ),
+    place: Places = None,
+    year: Years = None,
+    output: Output = None,
+) -> None:
+    """Write a commented project file."""
+    from pipelines.cli.summary import year_ranges
+    from pipelines.project_files import PROJECT_FILE, commented_project
+
+    if file.suffix.lower() not in (".yaml", ".yml"):
+        file /= PROJECT_FILE
+    years = year_ranges(typed_years(year or ["2018-2024"]))
+    text = commented_project(file.name, output or "out", years, place or ["Tallinn, Estonia"])
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with file.open("x", encoding="utf-8") as new:
+            new.write(text)
+    except OSError as error:
+        raise InputError(f"cannot write {file}: {error.strerror}") from None
+    console.print(f"Wrote {file}. Next: urbangrid plan {file}")
+
+
+@commands.command()
+def plan(
+    config: OptionalConfig = None,
+    place: Places = None,
+    city: Cities = None,
+    year: Years = None,
+    output: Output = None,
+    as_json: Json = False,
+) -> None:
+    """Show what a build would fetch, from where, and what is not covered or needs a key."""
+    project, cities, years, _ = chosen_project(config, place, city, year, output)
+
+    from assets.build.workspace import Workspace
+    from pipelines.cli.plan_view import print_plan
+    from pipelines.planning import make_plan
+
+    rows = make_plan(Workspace(project), cities, years, (error_console if as_json else console).print)
+    if as_json:
+        print(json.dumps([row.as_json() for row in rows], indent=1))
+    else:
+        print_plan(rows, console)
+    if failed := [row for row in rows if row.plan.status == "failed"]:
+        for message in dict.fromkeys(f"error: {row.city}: {row.plan.reason}" for row in failed):
+            error_console.print(message, style="red")
+        raise typer.Exit(InputError.exit_code if any(row.is_bad_input for row in failed) else 1)
+
+
+@commands.command()
+def doctor(config: OptionalConfig = None, as_json: Json = False) -> None:
+    """Make one tiny request to each provider, and say which work. CONFIG may give their base URLs."""
+    import logging
+    from dataclasses import asdict
+
+    from rich.table import Table
+
+    from sources.doctor import examine
+
+    project = _project(config)
+    if project.offline:
+        raise InputError(f"{config} says 'offline: true', and the doctor needs the network")
+    # The table says all that a warning would.
+    logging.getLogger("urbangrid").addHandler(logging.NullHandler())
+    findings = examine(project)
+    if as_json:
+        print(json.dumps([asdict(finding) for finding in findings], indent=1))
+    else:
+        table = Table("Provider", "Service", "Status", box=None, pad_edge=False)
+        table.add_column("Detail", overflow="fold")
+        for finding in findings:
+            style = "red" if finding.status == "failed" else None
+            table.add_row(finding.provider, finding.service, finding.status, finding.detail, style=style)
+        console.print(table)
+    if any(finding.status == "failed" for finding in findings):
+        raise typer.Exit(1)
+
+
+@cache_commands.callback(invoke_without_command=True)
+def cache(context: typer.Context, config: CacheOf = None) -> None:
+    """Without a command, show what the cache holds for each service."""
+    if context.invoked_subcommand:
+        if config:
+            raise InputError(f"put --config after `{context.invoked_subcommand}`")
+        return
+
+    from rich.filesize import decimal
+    from rich.table import Table
+
+    folder, items = _cached(config, None)
+    table = Table("Service", "Files", "Size", "Last used", box=None, pad_edge=False)
+    for service in dict.fromkeys(item.service for item in items):
+        own = [item for item in items if item.service == service]
+        size, used = sum(item.size for item in own), max(item.used for item in own)
+        table.add_row(service, f"{len(own):,}", decimal(size), f"{used:%Y-%m-%d}")
+    if items:
+        console.print(table)
+    console.print(f"{decimal(sum(item.size for item in items))} in {folder}")
+
+
+@cache_commands.command("list")
+def list_cache(service: Services = None, config: CacheOf = None, as_json: Json = False) -> None:
+    """List each download with its date, size, checksum and URL."""
+    from dataclasses import asdict
+
+    from rich.filesize import decimal
+
+    entries = [(item.service, item.entry) for item in _cached(config, service)[1] if item.entry]
+    if as_json:
+        print(
+            json.dumps([{"service": name, **asdict(entry)} for name, entry in entries], indent=1, default=str)
+        )
+        return
+    for _, entry in entries:
+        console.print(
+            f"{entry.fetched:%Y-%m-%d}  {decimal(entry.size):>10}  {entry.sha256[:12]}  {entry.url}"
+        )
+
+
+@cache_commands.command()
+def prune(
+    older_than: Annotated[int, typer.Option(min=0, help="Days since the last use.", metavar="DAYS")] = 90,
+    everything: Annotated[bool, typer.Option("--all", help="However recently it was used.")] = False,
+    service: Services = None,
+    config: CacheOf = None,
+) -> None:
+    """Delete downloads that have not been used lately. Published data stays as it is."""
+    from datetime import UTC, datetime
+
+    from rich.filesize import decimal
+
+    now, items = datetime.now(UTC), _cached(config, service)[1]
+    gone = [item for item in items if (everything or (now - item.used).days >= older_than) and item.remove()]
+    freed = decimal(sum(item.size for item in gone))
+    console.print(f"Removed {len(gone):,} of {len(items):,} items, which frees {freed}.")
+
+
+def _project(config: str | None) -> "Project":
+    from urbangrid.config import load_project, parse_project
+
+    return load_project(config) if config else parse_project({"years": 2020}, Path())
+
+
+def _cached(config: str | None, services: list[str] | None) -> tuple[Path, list["Item"]]:
+    from sources.download.upkeep import cached_items
+
+    folder = _project(config).cache_folder
+    items, chosen = cached_items(folder), [name.lower() for name in services or ()]
+    held = {item.service for item in items}
+    if absent := [name for name in chosen if name not in held]:
+        raise InputError(f"--service: the cache holds nothing of {unknown('service', absent[0], held)}")
+    return folder, [item for item in items if not chosen or item.service in chosen]

@@ -34,7 +34,7 @@ class Slot:
     def __init__(self, cache: "Cache", folder: Path) -> None:
         self.folder = folder
         self.drafts = folder / _DRAFTS
-        self._lock_file = cache.locks / f"{folder.name}.lock"
+        self.lock_file = cache.locks / f"{folder.name}.lock"
 
     def entry(self, max_age: timedelta | None = None) -> Entry | None:
         """What the slot holds, unless it is too old or its file has since been damaged."""
@@ -67,10 +67,14 @@ class Slot:
             self.folder.touch()
         return entry
 
+    def clear(self) -> None:
+        with self.locked():
+            shutil.rmtree(self.folder, ignore_errors=True)
+
     @contextmanager
-    def locked(self, timeout: float = -1) -> Iterator[None]:
-        self._lock_file.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(self._lock_file, timeout):
+    def locked(self) -> Iterator[None]:
+        self.lock_file.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.lock_file):
             yield
 
     def _make(self, url: str, make: Callable[[Path], tuple[Path, str]]) -> Entry:
@@ -105,3 +109,8 @@ class Cache:
     def slots(self) -> list[Slot]:
         """Every slot that holds a file or an unfinished download."""
         return [Slot(self, folder) for folder in sorted(self.downloads.glob("*/*")) if folder.is_dir()]
+
+
+def free_bytes(folder: Path) -> int:
+    """On the disk that holds a folder, or would."""
+    return shutil.disk_usage(next(path for path in (folder, *folder.parents) if path.exists())).free

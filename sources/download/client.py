@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack, cast
 from urllib.parse import unquote, urlencode, urlsplit
 
+import urbangrid
 from sources.download.cache import Cache, Entry, Slot
 from sources.download.checks import parse_json
 from sources.download.pacing import Pace
@@ -49,6 +50,8 @@ class Client:
         self.cache = Cache(project.cache_folder)
         interval = project.providers.intervals.get(service.name, service.interval)
         self.pace = Pace(self.cache.locks, service.name, interval, service.connections)
+        contact = f"; {project.providers.contact}" if project.providers.contact else ""
+        self.user_agent = f"urbangrid/{urbangrid.__version__} (urban indicator grids{contact})"
 
     def url(self, path: str = "", params: Mapping[str, Any] | None = None) -> str:
         """`path` is relative to the base URL, or a whole URL."""
@@ -77,7 +80,14 @@ class Client:
         """The cache's place for a file that is made from several requests."""
         return self.cache.slot(self.service.name, digest(self.base, *key))
 
-    def derive(self, slot: Slot, url: str, filename: str, make: Callable[[Path], None]) -> Entry:
+    def derive(
+        self,
+        slot: Slot,
+        url: str,
+        filename: str,
+        make: Callable[[Path], None],
+        max_age: timedelta | None = None,
+    ) -> Entry:
         """The file in `slot`, which `make` first writes if it is not there."""
 
         def draft(folder: Path) -> tuple[Path, str]:
@@ -90,7 +100,7 @@ class Client:
                 raise
             return file, file_sha256(file)
 
-        return slot.fill(url, draft)
+        return slot.fill(url, draft, max_age)
 
 
 @dataclass(frozen=True, repr=False)
@@ -223,6 +233,10 @@ class Remote:
     def has_window(self, box: "Box", bands: Sequence[int | str] | None = None) -> bool:
         """Whether `window` needs no network."""
         return bool(self._slot(box, bands).entry() or self.cached())
+
+    def forget(self) -> None:
+        """Drop the cached reply, once it has gone into a file that is cached itself."""
+        self._slot().clear()
 
     def _slot(self, *part: object) -> Slot:
         request = [self.method, self.address, self.body, self.form] if self.key is None else self.key

@@ -1,12 +1,12 @@
 """Stream a reply to disk, resuming where the server allows."""
 
-import shutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import httpx
 
+from sources.download.cache import free_bytes
 from sources.download.checks import check_file
 from sources.download.errors import BadReply, HttpError
 from sources.download.progress import transfer
@@ -49,7 +49,7 @@ def fetch_file(remote: "Remote", file: Path, md5: str | None, check: Callable[[P
 
 
 def check_space(folder: Path, size: int, subject: str) -> None:
-    if (free := shutil.disk_usage(folder).free) < size + _SPARE_BYTES:
+    if (free := free_bytes(folder)) < size + _SPARE_BYTES:
         raise ProviderError(
             f"{subject} needs {size / 1e9:.1f} GB, and the cache's disk has {free / 1e9:.1f} GB free; "
             "run `urbangrid cache prune`, or set URBANGRID_CACHE to a folder on another disk"

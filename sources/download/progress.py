@@ -14,7 +14,7 @@ _displays: list["Progress"] = []
 
 @contextmanager
 def showing_transfers(display: "Progress") -> Iterator[None]:
-    """Each transfer becomes a task of `display`, counted in bytes."""
+    """Each transfer becomes a task of `display`, with the field `in_bytes`."""
     _displays.append(display)
     try:
         yield
@@ -31,7 +31,7 @@ def transfer(name: str, done: int, total: int | None) -> Iterator[Callable[[int]
     display = _displays[-1]
     if display.disable and total:
         display.console.print(f"  downloading {name} ({total / 1e6:,.0f} MB)")
-    task = display.add_task(name, total=total, completed=done)
+    task = display.add_task(name, total=total, completed=done, in_bytes=True)
     try:
         yield lambda size: display.advance(task, size)
     finally:

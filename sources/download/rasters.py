@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import rasterio
+from rasterio.enums import MaskFlags
 from rasterio.io import DatasetReader
 from rasterio.warp import transform_bounds
 from rasterio.windows import Window
@@ -23,6 +24,7 @@ _TILE = 256
 _GDAL_OPTIONS = {
     "GDAL_CACHEMAX": 64 * 2**20,
     "GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR",
+    "GDAL_TIFF_INTERNAL_MASK": "YES",
     "CPL_VSIL_GZIP_WRITE_PROPERTIES": "NO",
 }
 
@@ -86,19 +88,26 @@ def crop(dataset: DatasetReader, box: Box, target: Path, bands: Sequence[int | s
     names = dict(zip(dataset.descriptions, dataset.indexes, strict=True))
     if absent := [band for band in bands or () if band not in (*names, *dataset.indexes)]:
         raise ProviderError(f"the provider's raster has no band {absent[0]}")
-    _copy(dataset, window, [names.get(band, band) for band in bands or dataset.indexes], target)
+    _copy(
+        dataset, window, [names.get(band, band) for band in bands or dataset.indexes], dataset.nodata, target
+    )
 
 
 def retile(path: str, target: Path) -> None:
-    """Rewrite a raster as compressed tiles, a few rows at a time, so that any window reads quickly."""
+    """Rewrite a raster as compressed tiles, a few rows at a time, so that any window reads quickly.
+
+    The copy has no nodata value: its reader says which values are valid.
+    """
     try:
         with rasterio.Env(**_GDAL_OPTIONS), rasterio.open(path, driver="GTiff") as dataset:
-            _copy(dataset, Window(0, 0, dataset.width, dataset.height), dataset.indexes, target)
+            _copy(dataset, Window(0, 0, dataset.width, dataset.height), dataset.indexes, None, target)
     except rasterio.RasterioIOError:
         raise ProviderError(f"{Path(path).name} is damaged or not a GeoTIFF") from None
 
 
-def _copy(dataset: DatasetReader, window: Window, bands: Sequence[int], target: Path) -> None:
+def _copy(
+    dataset: DatasetReader, window: Window, bands: Sequence[int], nodata: float | None, target: Path
+) -> None:
     with rasterio.open(
         target,
         "w",
@@ -109,7 +118,7 @@ def _copy(dataset: DatasetReader, window: Window, bands: Sequence[int], target: 
         dtype=dataset.dtypes[0],
         crs=dataset.crs,
         transform=dataset.window_transform(window),
-        nodata=dataset.nodata,
+        nodata=nodata,
         tiled=True,
         compress="zstd",
         zstd_level=1,
@@ -123,3 +132,5 @@ def _copy(dataset: DatasetReader, window: Window, bands: Sequence[int], target: 
                 bands, window=Window(window.col_off, window.row_off + top, window.width, height)
             )
             copy.write(rows, window=Window(0, top, window.width, height))
+        if MaskFlags.per_dataset in dataset.mask_flag_enums[0]:
+            copy.write_mask(dataset.read_masks(1, window=window))

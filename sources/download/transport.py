@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, TypeVar
 import httpx
 import tenacity
 
-import urbangrid
 from sources.download import pacing
 from sources.download.errors import BadReply, HttpError, Unreachable
 from sources.download.secrets import credentials_in, scrub
@@ -24,7 +23,7 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 
-_CONNECT_TIMEOUT_S = 4
+CONNECT_TIMEOUT_S = 4
 _MOST_REDIRECTS = 10
 _LOG = logging.getLogger("urbangrid")
 # httpx logs each URL with its query, which may hold a key.
@@ -59,23 +58,26 @@ class Exchange:
         extra_headers: Callable[[], Mapping[str, str]] = dict,
     ) -> Result:
         """Send the request and `read` its reply, trying both again after a passing fault."""
+        try:
+            return self.retry(lambda: self._attempt(read, extra_headers, renew=False))
+        except HttpError as error:
+            renewable = callable(self.remote.headers) or callable(self.remote.secrets)
+            if error.status not in (401, 403) or not renewable:
+                raise
+        renewals = iter([True])
+        return self.retry(lambda: self._attempt(read, extra_headers, renew=next(renewals, False)))
+
+    def retry(self, attempt: Callable[[], Result]) -> Result:
+        backoff = self._service.backoff
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(_may_pass),
             stop=self._gives_up,
-            wait=tenacity.wait_exponential_jitter(
-                self._service.backoff, 120, jitter=self._service.backoff / 2
-            ),
+            wait=tenacity.wait_exponential_jitter(backoff, 120, jitter=backoff / 2),
             sleep=pacing.pause,
             reraise=True,
         )
         try:
-            try:
-                result = retrying(self._attempt, read, extra_headers, renew=False)
-            except HttpError as error:
-                renewable = callable(self.remote.headers) or callable(self.remote.secrets)
-                if error.status not in (401, 403) or not renewable:
-                    raise
-                result = retrying(self._attempt, read, extra_headers, renew=True)
+            result = retrying(attempt)
         except ProviderError as error:
             if isinstance(error, Unreachable) and self._host not in _failing:
                 _LOG.warning("%s", error)
@@ -84,6 +86,18 @@ class Exchange:
             raise
         _failing.discard(self._host)
         return result
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """One attempt, in its turn under the service's limits, with httpx's errors as this layer's."""
+        pace = self.remote.client.pace
+        try:
+            with pace.turn(), self._plain_errors():
+                yield
+        except HttpError as error:
+            if _may_pass(error) and error.retry_after:
+                pace.hold_back(error.retry_after)
+            raise
 
     def _gives_up(self, state: tenacity.RetryCallState) -> bool:
         error = state.outcome.exception() if state.outcome else None
@@ -99,35 +113,26 @@ class Exchange:
         extra_headers: Callable[[], Mapping[str, str]],
         renew: bool,
     ) -> Result:
-        remote, pace = self.remote, self.remote.client.pace
+        remote = self.remote
         headers, secrets = _resolve(remote.headers, renew), _resolve(remote.secrets, renew)
         self.secrets = [*secrets.values(), *credentials_in({**headers, **(remote.form or {})})]
-        with (
-            pace.turn(),
-            self._plain_errors(),
-            closing(self._send(headers, secrets, extra_headers())) as reply,
-        ):
-            if reply.is_success:
-                return read(reply)
-            error = self._error_of(reply)
-            if _may_pass(error) and error.retry_after:
-                pace.hold_back(error.retry_after)
-            raise error
+        with self.turn(), closing(self._send(headers, secrets, extra_headers())) as reply:
+            if not reply.is_success:
+                raise self.error_of(reply)
+            return read(reply)
 
     def _send(
         self, headers: Mapping[str, str], secrets: Mapping[str, str], extra: Mapping[str, str]
     ) -> httpx.Response:
         remote, settings = self.remote, self._settings
-        contact = f"; {settings.contact}" if settings.contact else ""
-        agent = f"urbangrid/{urbangrid.__version__} (urban indicator grids{contact})"
         timeout = settings.timeout + self._service.patience
         request = _http().build_request(
             remote.method,
             self._url.copy_merge_params(secrets) if secrets else self._url,
             json=remote.body,
             data=remote.form,
-            headers={"User-Agent": agent, **headers, **extra},
-            timeout=httpx.Timeout(timeout, connect=min(timeout, _CONNECT_TIMEOUT_S)),
+            headers={"User-Agent": remote.client.user_agent, **headers, **extra},
+            timeout=httpx.Timeout(timeout, connect=min(timeout, CONNECT_TIMEOUT_S)),
         )
         for _ in range(_MOST_REDIRECTS):
             reply = _http().send(request, stream=True)
@@ -157,7 +162,7 @@ class Exchange:
         try:
             yield
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
-            if (took := time.monotonic() - started) > _CONNECT_TIMEOUT_S / 2:
+            if (took := time.monotonic() - started) > CONNECT_TIMEOUT_S / 2:
                 _unreachable_until[self._host] = time.monotonic() + 15 * took
             if "CERTIFICATE" in str(error):
                 raise ProviderError(f"{self._host} has a TLS certificate that cannot be verified") from None
@@ -171,7 +176,7 @@ class Exchange:
         except BadReply as error:
             raise type(error)(f"{label}: {error}") from None
 
-    def _error_of(self, reply: httpx.Response) -> HttpError:
+    def error_of(self, reply: httpx.Response) -> HttpError:
         start = b""
         with suppress(httpx.HTTPError):
             start = next(reply.iter_bytes(8192), b"")

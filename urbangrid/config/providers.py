@@ -7,6 +7,14 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from urbangrid.config.section import Section, lower_keys
 
+# The servers that `sources` talks to. A test holds this list to the services that are defined there.
+SERVICES = (
+    "nominatim", "geofabrik", "overpass", "worldpop", "odiac", "eea", "zenodo", "discomap", "figshare",
+    "cdse_identity", "cdse_stac", "cdse_catalogue", "cdse_download", "overture", "overture_stac",
+    "planetary_computer", "planetary_storage", "earth_search", "wayback", "google_tiles", "tiles",
+    "panoramax", "mapillary", "google_street_view", "geonames", "wikipedia", "searxng", "urls",
+)  # fmt: skip
+
 
 def check_base_url(url: str) -> str:
     parts = urlsplit(url.strip())
@@ -15,7 +23,7 @@ def check_base_url(url: str) -> str:
     return url.strip().rstrip("/")
 
 
-ByService = BeforeValidator(lower_keys)
+ByService = BeforeValidator(lambda mapping: lower_keys(mapping, SERVICES))
 
 
 class ProviderSettings(Section):

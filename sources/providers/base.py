@@ -1,0 +1,176 @@
+"""What all remote providers share: how they describe themselves, plan, and credit what they deliver."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from sources.download import Entry, HttpError, Remote
+from sources.download.client import OFFLINE_REASON
+from sources.local import combined_hash
+from sources.provider import Delivery, Plan, Provider, Request
+from urbangrid.config import Project
+from urbangrid.errors import InputError, ProviderError, unknown
+from urbangrid.geodesy import Box
+from urbangrid.grid import Grid
+from urbangrid.provenance import Gap, Origin, Status
+
+
+@dataclass(frozen=True)
+class About:
+    title: str
+    years: str
+    area: str
+    licence: str
+    attribution: str
+
+
+@dataclass(frozen=True)
+class Need:
+    """Something that a fetch reads."""
+
+    url: str
+    cached: bool
+    size: int | None = None
+    shared: bool = False
+    """Whether it is a whole file, which other cities may need too."""
+
+    @classmethod
+    def of_file(cls, remote: Remote, size: int | None = None) -> "Need":
+        return cls(remote.url, remote.cached() is not None, size, shared=True)
+
+
+class RemoteProvider(Provider):
+    about: About
+
+    @abstractmethod
+    def series(self, request: Request) -> str:
+        """The product and version that answer a request. Raises `Gap` outside the years or the area."""
+
+    @abstractmethod
+    def needs(self, request: Request) -> list[Need]:
+        """Contacts nothing."""
+
+    @abstractmethod
+    def probes(self, project: Project) -> list[Remote]:
+        """Tiny requests that succeed if the provider works."""
+
+    def missing_key(self, request: Request) -> str | None:
+        """What to set, if the download needs credentials that the environment lacks."""
+        return None
+
+    def advice(self, request: Request) -> str | None:
+        """A remark for a plan that can go ahead."""
+        return None
+
+    def plan(self, request: Request) -> Plan:
+        try:
+            series, needs = self.series(request), self.needs(request)
+        except Gap as gap:
+            return Plan(gap.status, gap.reason)
+        absent = [need for need in needs if not need.cached]
+        status, reason = Status.OK, self.advice(request)
+        if absent and (key := self.missing_key(request)):
+            status, reason = Status.NEEDS_KEY, key
+        elif absent and request.project.offline:
+            status, reason = Status.OFFLINE, OFFLINE_REASON
+        sizes = [need.size for need in absent if need.size is not None]
+        return Plan(
+            status,
+            reason,
+            tuple(dict.fromkeys(need.url for need in needs)),
+            series,
+            size=sum(sizes) if sizes or not absent else None,
+            shared={need.url: need.size for need in absent if need.shared and need.size},
+        )
+
+    def fetch(self, request: Request) -> Delivery:
+        if not (plan := self.plan(request)).status.has_data:
+            raise Gap(plan.status, str(plan.reason))
+        try:
+            return self.download(request)
+        except (KeyError, IndexError, TypeError, AttributeError) as error:
+            raise ProviderError(f"{self.about.title} sent a reply of an unknown form ({error!r})") from error
+
+    @abstractmethod
+    def download(self, request: Request) -> Delivery:
+        """Called only for a request that the plan lets through."""
+
+    def delivery(
+        self,
+        request: Request,
+        entries: Sequence[Entry],
+        *,
+        data_date: str | None = None,
+        provisional: bool = False,
+        **details: Any,
+    ) -> Delivery:
+        origin = Origin(
+            series=self.series(request),
+            uri=", ".join(dict.fromkeys(entry.url for entry in entries)),
+            sha256=combined_hash([entry.sha256 for entry in entries]),
+            data_date=data_date,
+            licence=request.spec.licence or self.about.licence,
+            attribution=request.spec.attribution or self.about.attribution,
+            provisional=provisional,
+        )
+        return Delivery(tuple(entry.path for entry in entries), origin, **details)
+
+
+def today() -> date:
+    return datetime.now(UTC).date()
+
+
+def check_year(request: Request, title: str, first: int, last: int, hint: str = "") -> None:
+    """For a product that goes on: a year after `last` may yet come."""
+    if request.year < first:
+        raise Gap(Status.NOT_COVERED, f"{title} starts in {first}{hint}")
+    if request.year > last:
+        raise Gap(Status.NOT_YET_PUBLISHED, f"{title} ends in {last} so far")
+
+
+def choose_series(request: Request, years_by_series: dict[str, range]) -> str:
+    """The project file's series, else the published one if it has the year, else the first that has it."""
+    if named := request.spec.series:
+        known = {series.lower(): series for series in years_by_series}
+        if named.lower() not in known:
+            raise InputError(unknown("series", named, years_by_series))
+        return known[named.lower()]
+    having = [series for series, years in years_by_series.items() if request.year in years]
+    return request.series if request.series in having else next(iter(having or years_by_series))
+
+
+_boxes: WeakKeyDictionary[Grid, dict[float, list[Box]]] = WeakKeyDictionary()
+
+
+def boxes_of(request: Request, margin_m: float = 0) -> list[Box]:
+    """`grid.boxes`, worked out once for all of a city's years and sources."""
+    known = _boxes.setdefault(request.grid, {})
+    if margin_m not in known:
+        known[margin_m] = request.grid.boxes(margin_m)
+    return known[margin_m]
+
+
+def window_needs(remote: Remote, request: Request, bands: Sequence[str] | None = None) -> list[Need]:
+    return [Need(remote.url, remote.has_window(box, bands)) for box in boxes_of(request)]
+
+
+def windows(remote: Remote, request: Request, bands: Sequence[str] | None = None) -> list[Entry]:
+    return [remote.window(box, bands) for box in boxes_of(request)]
+
+
+def published_md5(listing: Remote, name: str = "") -> str | None:
+    """The checksum on the line of an `md5sum` listing that holds `name`; None if none is published."""
+    try:
+        lines = listing.content().decode(errors="replace").splitlines()
+    except HttpError as error:
+        if error.status == 404:
+            return None
+        raise
+    sums = {line: match[0] for line in lines if (match := re.search(r"\b[0-9a-fA-F]{32}\b", line))}
+    if not sums:
+        raise ProviderError(f"{listing.label}: the reply is not a list of checksums")
+    return next((md5 for line, md5 in sums.items() if name in line), None)

@@ -1,0 +1,69 @@
+"""Which countries a place lies in, from borders that ship with the package."""
+
+import gzip
+import json
+from functools import cache
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import shapely
+
+from sources.provider import Request
+from sources.providers.base import boxes_of
+from urbangrid import geodesy
+from urbangrid.grid import Grid
+
+# The borders are generalised, so a country counts if it comes this near (about 1 km).
+_SLACK_DEGREES = 0.01
+# The members and partners of the European Environment Agency, the United Kingdom, and the states within them.
+_EEA_CODES = """
+    ALA ALB AND AUT BEL BGR BIH CHE CYP CZE DEU DNK ESP EST FIN FRA FRO GBR GGY GIB GLP GRC GUF HRV HUN IMN
+    IRL ISL ITA JEY LIE LTU LUX LVA MCO MKD MLT MNE MTQ MYT NLD NOR POL PRT REU ROU SMR SRB SVK SVN SWE TUR
+    VAT XKX
+"""
+EEA_COUNTRIES = frozenset(_EEA_CODES.split())
+_touched: WeakKeyDictionary[Grid, list[str]] = WeakKeyDictionary()
+
+
+@cache
+def _borders() -> tuple[np.ndarray, shapely.STRtree]:
+    content = gzip.decompress((Path(__file__).parent / "data" / "countries.geojson.gz").read_bytes())
+    features = json.loads(content)["features"]
+    codes = np.array([feature["properties"]["code"] for feature in features])
+    return codes, shapely.STRtree([shapely.geometry.shape(feature["geometry"]) for feature in features])
+
+
+def country_at(lon: float, lat: float) -> str | None:
+    """The ISO 3166 alpha-3 code; None on the open sea."""
+    codes, tree = _borders()
+    return min(map(str, codes[tree.query(shapely.Point(lon, lat), "intersects")]), default=None)
+
+
+def countries_of(request: Request) -> list[str]:
+    """Every country that the grid's cells touch, and the one that the project file names."""
+    grid, (codes, tree) = request.grid, _borders()
+    if grid not in _touched:
+        near = set(codes[tree.query(shapely.box(*np.array(boxes_of(request)).T), "intersects")[1]])
+        if len(near) > 1:
+            outline = geodesy.split_at_antimeridian(np.array([grid.lonlat_outline]))[0]
+            near = set(codes[tree.query(outline, "dwithin", _SLACK_DEGREES)])
+        _touched[grid] = [str(code) for code in near]
+    return sorted({*_touched[grid], *filter(None, [request.country])})
+
+
+def is_in_eea_area(request: Request) -> bool:
+    return not EEA_COUNTRIES.isdisjoint(countries_of(request))
+
+
+def territory(code: str) -> shapely.Geometry | None:
+    """A country's largest part, with its coastal waters."""
+    codes, tree = _borders()
+    return max(shapely.get_parts(tree.geometries[codes == code]), key=shapely.area, default=None)
+
+
+@cache
+def rough_area_km2(code: str) -> float:
+    """Of `territory`, for estimating the size of a download."""
+    area = territory(code)
+    return 0 if area is None else float(area.area * 111.2**2 * np.cos(np.radians(area.centroid.y)))

@@ -1,0 +1,80 @@
+"""Overpass QL that asks for what the indicators read, and for nothing else."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from urbangrid.catalog import CATALOG, SEARCH_RADIUS_M
+from urbangrid.geodesy import Box
+from urbangrid.indicators import osm_tags
+
+TIMEOUT_S = 180
+_TILE_DEGREES = 0.35
+# Overpass finds an area by its outline, so one that surrounds the cells needs some room.
+_LAND_USE_MARGIN_M = 3_000
+_EDGE_MARGIN_M = 300
+
+Selection = Mapping[str, Box]
+"""Each statement, such as `way[highway]`, and the lon/lat box in which it applies."""
+
+
+def _any_of(kind: str, key: str, values: Iterable[str]) -> str:
+    return f'{kind}["{key}"~"(^|;) *({"|".join(sorted(values))}) *(;|$)"]'
+
+
+_STREETS = [_any_of("way", "highway", osm_tags.ROADS | osm_tags.PATHS)]
+_DESTINATIONS = [_any_of("nwr", "amenity", ["restaurant"]), _any_of("nwr", "shop", ["supermarket"])]
+STATEMENTS = {
+    "roads": _STREETS,
+    "paths": _STREETS,
+    "places": [_any_of("nwr", key, values) for key, values in osm_tags.PLACE_CATEGORIES.items()],
+    "land_use": [
+        _any_of("wr", key, [value for other, value in osm_tags.LAND_USE_CODES if other == key])
+        for key in sorted({key for key, _ in osm_tags.LAND_USE_CODES})
+    ],
+    "buildings": ['wr["building"]'],
+}
+
+
+def margins_for(columns: Sequence[str] | None) -> dict[str, float]:
+    """The statements behind some columns (None: all), each with how far beyond the cells it must reach."""
+    from urbangrid.indicators.osm import layers_for
+
+    columns = list(CATALOG) if columns is None else columns
+    margins: dict[str, float] = {}
+    # Streets are always asked for, as they tell a place with no shop from one that is not mapped.
+    for layer in sorted({"roads", *layers_for(columns)}):
+        margins |= dict.fromkeys(
+            STATEMENTS[layer], _LAND_USE_MARGIN_M if layer == "land_use" else _EDGE_MARGIN_M
+        )
+    if any(column.startswith(("dist_", "walk_")) for column in columns):
+        margins |= dict.fromkeys(_DESTINATIONS, SEARCH_RADIUS_M + _EDGE_MARGIN_M)
+    if any(column.startswith("walk_") for column in columns):
+        margins |= dict.fromkeys(_STREETS, SEARCH_RADIUS_M + _EDGE_MARGIN_M)
+    return margins
+
+
+def query_text(selection: Selection, moment: str | None) -> str:
+    """The objects, and the nodes and ways that they are made of, as they were at `moment`."""
+    history = f'[date:"{moment}"]' if moment else ""
+    found = "".join(f"{what}({s:.5f},{w:.5f},{n:.5f},{e:.5f});" for what, (w, s, e, n) in selection.items())
+    return f"[out:json][timeout:{TIMEOUT_S}]{history};({found});(._;>;);out body qt;"
+
+
+def tiles(selection: Selection, side: int | None = None) -> list[Selection]:
+    """Cut a selection into `side` by `side` pieces, or into pieces that one query can usually answer."""
+    corners = np.array(list(selection.values()))
+    (west, south), (east, north) = corners[:, :2].min(0), corners[:, 2:].max(0)
+    width = (east - west) * math.cos(math.radians((south + north) / 2))
+    xs = np.linspace(west, east, (side or math.ceil(width / _TILE_DEGREES)) + 1)
+    ys = np.linspace(south, north, (side or math.ceil((north - south) / _TILE_DEGREES)) + 1)
+    pieces = []
+    for row in range(len(ys) - 1):
+        for column in range(len(xs) - 1):
+            cut = {
+                what: (max(w, xs[column]), max(s, ys[row]), min(e, xs[column + 1]), min(n, ys[row + 1]))
+                for what, (w, s, e, n) in selection.items()
+            }
+            pieces.append({what: box for what, box in cut.items() if box[0] < box[2] and box[1] < box[3]})
+    return [piece for piece in pieces if piece]

@@ -1,0 +1,128 @@
+"""The user's own URLs. Once downloaded, they are read as the user's own files are."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from sources.download import Client, Entry, Remote, Service
+from sources.download.cache import Slot
+from sources.download.client import OFFLINE_REASON
+from sources.local import LocalFiles, content_hash, existing_file
+from sources.provider import Delivery, Plan, Provider, Request
+from sources.providers.base import boxes_of
+from urbangrid.config import Project
+from urbangrid.config.source_specs import MonthlyRasterSpec, OsmSpec, RasterSpec, SourceSpec
+from urbangrid.errors import InputError, MissesCityError
+from urbangrid.geodesy import Box
+from urbangrid.provenance import Gap, Status
+
+URLS = Service("urls")
+
+_FILE_NAME = r"[^=&]+\.(tiff?|gz|bz2|zip|nc|gpkg|fgb|(geo)?json|(geo)?parquet|pbf|os[mh]|xml|img|asc)(?=&|$)"
+
+
+def is_url(typed: str) -> bool:
+    return "://" in typed
+
+
+def local_copy(project: Project, typed: str) -> Path:
+    """The file at a path or a URL."""
+    return _remote(project, typed).download().path if is_url(typed) else existing_file(project, typed)
+
+
+@dataclass(frozen=True)
+class _Downloaded(Request):
+    files: tuple[Path, ...] = ()
+
+    @property
+    def spec(self) -> SourceSpec:
+        return super().spec.model_copy(update={"path": [str(file) for file in self.files]})
+
+
+class Urls(Provider):
+    """A URL stands for its content: it is fetched again only after it has left the cache."""
+
+    name = "url"
+    pool = "urls"
+
+    def recipe(self, request: Request) -> object:
+        project, spec = request.project, request.spec
+        recipe: list[object] = [[remote.url for remote, _ in _remotes(request)], spec.options()]
+        if isinstance(spec, OsmSpec) and isinstance(spec.coverage, str):
+            recipe.append(content_hash(existing_file(project, spec.coverage), project))
+        return recipe
+
+    def plan(self, request: Request) -> Plan:
+        remotes = [remote for remote, _ in _remotes(request)]
+        urls = tuple(remote.url for remote in remotes)
+        if all(_is_cached(request, remote) for remote in remotes):
+            return Plan(urls=urls, size=0)
+        return Plan(Status.OFFLINE, OFFLINE_REASON, urls) if request.project.offline else Plan(urls=urls)
+
+    def fetch(self, request: Request) -> Delivery:
+        found = [(entry, month) for remote, month in _remotes(request) for entry in _entries(request, remote)]
+        uri = ", ".join(remote.url for remote, _ in _remotes(request))
+        if not found:
+            raise MissesCityError(f"{uri}: {MissesCityError()}")
+        files, months = tuple(entry.path for entry, _ in found), tuple(month for _, month in found if month)
+        delivery = LocalFiles().fetch(_Downloaded(**vars(request), files=files))
+        series = "URL" if delivery.origin.series == "local file" else delivery.origin.series
+        delivery = replace(delivery, origin=replace(delivery.origin, uri=uri, series=series))
+        return replace(delivery, files=files, months=months) if months else delivery
+
+
+def _remote(project: Project, url: str) -> Remote:
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        raise InputError("a URL is not valid: check its host") from None
+    if parts.scheme.lower() not in ("http", "https") or not parts.hostname:
+        raise InputError(
+            f"only http:// and https:// URLs with a host can be read, not this {parts.scheme}:// one"
+        )
+    # Readers go by the suffix, and some addresses run on past the file's name, as in /a.tif/content.
+    names = unquote(f"{parts.path}/{parts.query}").split("/")
+    named = [match[0] for name in names if (match := re.search(_FILE_NAME, name, re.IGNORECASE))]
+    return Client(project, URLS).get(url, filename=named[-1] if named else "download")
+
+
+def _remotes(request: Request) -> list[tuple[Remote, int | None]]:
+    spec, project, urls = request.spec, request.project, request.spec.paths(request.year)
+    if not all(map(is_url, urls)):
+        raise InputError("one year's list must hold only URLs or only paths")
+    if isinstance(spec, MonthlyRasterSpec) and any("{month}" in url for url in urls):
+        return [(_remote(project, url.replace("{month}", f"{m:02}")), m) for m in spec.months for url in urls]
+    return [(_remote(project, url), None) for url in urls]
+
+
+def _is_read_in_windows(request: Request, remote: Remote) -> bool:
+    spec = request.spec
+    # A month is told by the file's name, which a window does not keep.
+    is_plain = isinstance(spec, RasterSpec) and not isinstance(spec, MonthlyRasterSpec) and not spec.crs
+    return is_plain and remote.name.lower().endswith((".tif", ".tiff"))
+
+
+def _is_cached(request: Request, remote: Remote) -> bool:
+    if _is_read_in_windows(request, remote):
+        return all(remote.has_window(box) or _misses(remote, box).entry() for box in boxes_of(request))
+    return remote.cached() is not None
+
+
+def _entries(request: Request, remote: Remote) -> list[Entry]:
+    """Of several tiles, some may miss the city. That is noted, so that they are not asked again."""
+    if not _is_read_in_windows(request, remote):
+        return [remote.download()]
+    entries = []
+    for box in boxes_of(request):
+        try:
+            entries += [] if _misses(remote, box).entry() else [remote.window(box)]
+        except Gap as gap:
+            if gap.status is not Status.NOT_COVERED:
+                raise
+            remote.client.derive(_misses(remote, box), remote.url, "outside", Path.touch)
+    return entries
+
+
+def _misses(remote: Remote, box: Box) -> Slot:
+    return remote.client.slot("outside", remote.address, box)

@@ -1,0 +1,126 @@
+"""WorldPop's people per pixel. Its server sends only whole files, so each is downloaded once and kept."""
+
+from dataclasses import dataclass
+
+from sources.download import Client, HttpError, Remote, Service
+from sources.provider import Delivery, Request
+from sources.providers.base import About, Need, RemoteProvider
+from sources.providers.countries import countries_of, rough_area_km2
+from urbangrid.config import Project
+from urbangrid.errors import ProviderError
+from urbangrid.provenance import Gap, Status
+
+WORLDPOP = Service("worldpop", "https://data.worldpop.org/GIS/Population", connections=2, patience=60)
+
+_LARGE_BYTES = 500_000_000
+_FIRST_PROJECTED_YEAR = 2025
+
+
+@dataclass(frozen=True)
+class _Generation:
+    """The two are different models, so their years do not compare."""
+
+    name: str
+    about: About
+    years: range
+    other: str
+    kosovo: str
+
+
+_GLOBAL2 = _Generation(
+    "worldpop",
+    About("WorldPop Global2", "2015-2030", "world", "CC-BY-4.0", "WorldPop, doi:10.5258/SOTON/WP00839"),
+    range(2015, 2031),
+    other="worldpop_2000_2020",
+    kosovo="XKX",
+)
+_FIRST = _Generation(
+    "worldpop_2000_2020",
+    About("WorldPop 2000-2020", "2000-2020", "world", "CC-BY-4.0", "WorldPop, doi:10.5258/SOTON/WP00645"),
+    range(2000, 2021),
+    other="worldpop",
+    kosovo="KOS",
+)
+
+
+class WorldPop(RemoteProvider):
+    """`size` is in bytes for a mosaic, else in bytes per km², judged by a few countries' files."""
+
+    pool = "worldpop"
+
+    def __init__(self, generation: _Generation, suffix: str, variant: str, path: str, size: int) -> None:
+        self.name, self.about = generation.name + suffix, generation.about
+        self._generation, self._variant, self._path, self._size = generation, variant, path, size
+
+    def series(self, request: Request) -> str:
+        if request.year not in self._generation.years:
+            raise Gap(
+                Status.NOT_COVERED,
+                f"{self.about.title} lacks this year; 'population: {self._generation.other}' has others",
+            )
+        return f"{self.about.title} {self._variant}"
+
+    def needs(self, request: Request) -> list[Need]:
+        return [Need.of_file(remote, size) for remote, size in self._files(request)]
+
+    def advice(self, request: Request) -> str | None:
+        if (
+            self.name == self._generation.name
+            and sum(size for _, size in self._files(request)) > _LARGE_BYTES
+        ):
+            return f"'population: {self.name}_1km' is a far smaller download"
+        return None
+
+    def probes(self, project: Project) -> list[Remote]:
+        return [self._file(project, "MCO", 2020)] if self.name == self._generation.name else []
+
+    def download(self, request: Request) -> Delivery:
+        try:
+            entries = [remote.download() for remote, _ in self._files(request)]
+        except HttpError as error:
+            if error.status != 404:
+                raise
+            # Without one country's file, its people would count as none.
+            mosaic = f"{self._generation.name}_mosaic"
+            raise ProviderError(f"{error}; check 'country', or use 'population: {mosaic}'") from None
+        return self.delivery(
+            request,
+            entries,
+            data_date=str(request.year),
+            provisional=request.year >= _FIRST_PROJECTED_YEAR,
+            options={"valid_range": (0, 1e9), "nodata_is_zero": True},
+        )
+
+    def _files(self, request: Request) -> list[tuple[Remote, int]]:
+        if "{ISO}" not in self._path:
+            return [(self._file(request.project, "", request.year), self._size)]
+        if not (countries := countries_of(request)):
+            raise Gap(Status.NOT_COVERED, "the city lies in no country; set 'country' if it does")
+        return [
+            (self._file(request.project, code, request.year), round(rough_area_km2(code) * self._size))
+            for code in countries
+        ]
+
+    def _file(self, project: Project, country: str, year: int) -> Remote:
+        code = self._generation.kosovo if country == "XKX" else country
+        return Client(project, WORLDPOP).get(self._path.format(Y=year, ISO=code, iso=code.lower()))
+
+
+_R2025A = "Global_2015_2030/R2025A/{Y}/"
+_1KM = "/v1/1km_ua/constrained/"
+# fmt: off
+WORLDPOP_PROVIDERS = (
+    WorldPop(_GLOBAL2, "", "R2025A, 100 m",
+             _R2025A + "{ISO}/v1/100m/constrained/{iso}_pop_{Y}_CN_100m_R2025A_v1.tif", 170),
+    WorldPop(_GLOBAL2, "_1km", "R2025A, 1 km",
+             _R2025A + "{ISO}" + _1KM + "{iso}_pop_{Y}_CN_1km_R2025A_UA_v1.tif", 5),
+    WorldPop(_GLOBAL2, "_mosaic", "R2025A, 1 km mosaic",
+             _R2025A + "0_Mosaicked" + _1KM + "global_pop_{Y}_CN_1km_R2025A_UA_v1.tif", 1_100_000_000),
+    WorldPop(_FIRST, "", "UN-adjusted, 100 m",
+             "Global_2000_2020/{Y}/{ISO}/{iso}_ppp_{Y}_UNadj.tif", 420),
+    WorldPop(_FIRST, "_1km", "UN-adjusted, 1 km",
+             "Global_2000_2020_1km_UNadj/{Y}/{ISO}/{iso}_ppp_{Y}_1km_Aggregated_UNadj.tif", 6),
+    WorldPop(_FIRST, "_mosaic", "unadjusted, 1 km mosaic",
+             "Global_2000_2020/{Y}/0_Mosaicked/ppp_{Y}_1km_Aggregated.tif", 1_100_000_000),
+)
+# fmt: on

@@ -1,0 +1,201 @@
+"""Providers on a loopback server, each in its own format. Rasters that these functions make are synthetic."""
+
+import gzip
+import hashlib
+import json
+import re
+from collections import defaultdict
+
+import numpy as np
+import osmium
+import rasterio
+import shapely
+from rasterio.transform import from_origin
+from rasterio.warp import transform_bounds
+
+from tests.support.server import Reply
+
+SINUSOIDAL = "+proj=sinu +R=6371007.181 +units=m"
+TIMEOUT_REPLY = "data/overpass/remark-runtime-error-01.json"
+
+
+def geotiff(box, values, crs="EPSG:4326", dtype="float32", side=120, nodata=None, **band_tags):
+    """A raster over a lon/lat box. `values` is a number, an array, or a list of either for several bands."""
+    west, south, east, north = transform_bounds("EPSG:4326", crs, *box)
+    bands = [
+        np.broadcast_to(band, (side, side)) for band in (values if isinstance(values, list) else [values])
+    ]
+    transform = from_origin(west, north, (east - west) / side, (north - south) / side)
+    shape = {"width": side, "height": side, "count": len(bands), "dtype": dtype, "nodata": nodata}
+    with rasterio.MemoryFile() as file:
+        with file.open(driver="GTiff", crs=crs, transform=transform, **shape) as dataset:
+            dataset.write(np.array(bands, dtype))
+            for name, tags in band_tags.items():
+                setattr(dataset, name, tags)
+        return file.read()
+
+
+def place(name, geometry, osm_id=1, centre=None, importance=0.5):
+    """One result of Nominatim's search."""
+    west, south, east, north = geometry.bounds
+    lon, lat = centre or geometry.representative_point().coords[0]
+    return {
+        "place_id": osm_id,
+        "osm_type": "node" if geometry.geom_type == "Point" else "relation",
+        "osm_id": osm_id,
+        "lat": str(lat),
+        "lon": str(lon),
+        "class": "boundary",
+        "type": "administrative",
+        "importance": importance,
+        "display_name": name,
+        "boundingbox": [str(side) for side in (south, north, west, east)],
+        "geojson": geometry.__geo_interface__,
+    }
+
+
+def serve_geofabrik(server, regions, files):
+    """`regions` maps a path such as europe/monaco to its polygon; `files` maps paths to extracts."""
+    features = []
+    for path, area in regions.items():
+        *parents, name = path.split("/")
+        urls = {"pbf": f"https://download.geofabrik.de/{path}/{name}-latest.osm.pbf"}
+        properties = {"id": name, "urls": urls} | ({"parent": parents[-1]} if parents else {})
+        features.append({"type": "Feature", "properties": properties, "geometry": area.__geo_interface__})
+    server.route("/geofabrik/index-v1.json", {"type": "FeatureCollection", "features": features})
+    for path, file in files.items():
+        server.route(f"/geofabrik/{path}", file)
+        server.route(f"/geofabrik/{path}.md5", f"{hashlib.md5(file.read_bytes()).hexdigest()}  {path}\n")
+
+
+def serve_odiac(server, year, months, release=2025):
+    """`months` maps a month to its GeoTIFF."""
+    folder, sums = f"/odiac/odiac{release}/1km_tiff/{year}", []
+    for month, content in months.items():
+        name, packed = (
+            f"odiac{release}_1km_excl_intl_{year % 100:02}{month:02}.tif.gz",
+            gzip.compress(content),
+        )
+        server.route(f"{folder}/{name}", packed)
+        sums.append(f"{hashlib.md5(packed).hexdigest()}  {name}\n")
+    server.route(f"{folder}/odiac{release}_1km_checksum_{year}.md5.txt", "".join(sums))
+
+
+def serve_modis(server, box, composites):
+    """`composites` maps an item's id to its stored NDVI and its reliability. A page holds one item."""
+    items, tokens = [], []
+    for name, (ndvi, reliability) in composites.items():
+        assets = {}
+        for asset, values, dtype in (("NDVI", ndvi, "int16"), ("pixel_reliability", reliability, "int8")):
+            content = geotiff(box, values, SINUSOIDAL, dtype)
+            href = server.route(
+                f"/modis-061/{name}_{asset}.tif",
+                lambda call, content=content: (
+                    content if call.query["sig"] == tokens[-1] else Reply(status=403)
+                ),
+            )
+            assets[f"250m_16_days_{asset}"] = {"href": href}
+        items.append({"id": name, "properties": {"datetime": None}, "assets": assets})
+
+    def token(_):
+        tokens.append(f"signature-{len(tokens)}")
+        return {"token": f"st=2026&sig={tokens[-1]}", "msft:expiry": "2100-01-01T00:00:00Z"}
+
+    def search(call):
+        own = items if call.json["collections"] == ["modis-13Q1-061"] else []
+        page = call.json.get("token", 0)
+        following = {"rel": "next", "method": "POST", "href": url, "body": call.json | {"token": page + 1}}
+        links = [following] if page + 1 < len(own) else []
+        return {"type": "FeatureCollection", "features": own[page : page + 1], "links": links}
+
+    server.route("/planetary_computer/api/sas/v1/token/*/modis-061", token)
+    url = server.route("/planetary_computer/api/stac/v1/search", search)
+    return tokens
+
+
+class CdseAccount:
+    """The identity service. Only the latest token is good."""
+
+    def __init__(self, server, monkeypatch):
+        monkeypatch.setenv("CDSE_USERNAME", "someone@example.org")
+        monkeypatch.setenv("CDSE_PASSWORD", "correct horse")
+        server.route("/cdse_identity/auth/realms/CDSE/protocol/openid-connect/token", self._sign_in)
+        self.issued = 0
+
+    def expire(self):
+        self.issued += 1
+
+    def guard(self, content):
+        good = lambda call: call.headers["Authorization"] == f"Bearer token-{self.issued}"  # noqa: E731
+        return lambda call: content if good(call) else Reply({"detail": "Expired signature!"}, 401)
+
+    def _sign_in(self, call):
+        if (call.form["client_id"], call.form["password"]) != ("cdse-public", "correct horse"):
+            return Reply({"error": "invalid_grant"}, 401)
+        self.issued += 1
+        return {"access_token": f"token-{self.issued}", "expires_in": 600}
+
+
+def arcgis_layer(table, most=1000):
+    """Answers queries on a lon/lat GeoDataFrame, with at most `most` features on a page."""
+    features = json.loads(table.to_json())["features"]
+
+    def answer(call):
+        box = shapely.box(*map(float, call.query["geometry"].split(",")))
+        found = [features[index] for index in np.flatnonzero(table.intersects(box))]
+        if call.query.get("returnCountOnly"):
+            return {"count": len(found)}
+        start = int(call.query["resultOffset"])
+        stop = start + min(int(call.query["resultRecordCount"]), most)
+        more = {"exceededTransferLimit": True} if stop < len(found) else {}
+        return {"type": "FeatureCollection", "features": found[start:stop], **more}
+
+    return answer
+
+
+class OverpassApi:
+    """Evaluates a union of tag and box filters, and the recursion down from it, on an OSM file."""
+
+    _STATEMENT = re.compile(r'(way|wr|nwr)\["([\w:]+)"(?:~"([^"]+)")?\]\(([-\d.,]+)\);')
+
+    def __init__(self, file, newest="2026-01-01T00:00:00Z"):
+        self._newest, self._elements, self._by_key = newest, {}, defaultdict(list)
+        for item in osmium.FileProcessor(file):
+            element = {"type": type(item).__name__.lower(), "id": item.id, "tags": dict(item.tags)}
+            if item.is_node():
+                element |= {"lon": item.lon, "lat": item.lat}
+            elif item.is_way():
+                element["nodes"] = [node.ref for node in item.nodes]
+            else:
+                kinds = {"n": "node", "w": "way", "r": "relation"}
+                element["members"] = [
+                    {"type": kinds[m.type], "ref": m.ref, "role": m.role} for m in item.members
+                ]
+            self._elements[element["type"], item.id] = element
+            for key in element["tags"]:
+                self._by_key[key].append(element)
+
+    def __call__(self, call):
+        found = {}
+        for kinds, key, pattern, box in self._STATEMENT.findall(call.form["data"]):
+            south, west, north, east = map(float, box.split(","))
+            for element in self._by_key[key]:
+                if element["type"][0] in kinds.replace("way", "w") and re.search(
+                    pattern, element["tags"][key]
+                ):
+                    parts = list(self._with_parts(element))
+                    nodes = [part for part in parts if part["type"] == "node"]
+                    if any(west <= node["lon"] <= east and south <= node["lat"] <= north for node in nodes):
+                        found |= {(part["type"], part["id"]): part for part in parts}
+        return {
+            "version": 0.6,
+            "osm3s": {"timestamp_osm_base": self._newest},
+            "elements": list(found.values()),
+        }
+
+    def _with_parts(self, element):
+        yield element
+        members = [(m["type"], m["ref"]) for m in element.get("members", ()) if m["type"] != "relation"]
+        for key in [("node", ref) for ref in element.get("nodes", ())] + members:
+            if key in self._elements:
+                yield from self._with_parts(self._elements[key])
