@@ -1,0 +1,41 @@
+# Each target sets up what it needs. The environments are rebuilt when a lock file changes.
+PYTHON ?= python3
+UV := uv==0.13.15
+
+.PHONY: demo test lint test-slow lock
+
+demo: .venv/.ready
+	.venv/bin/urbangrid demo
+
+test: .venv/.ready
+	.venv/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+lint: .venv/.ready
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+# Real weights, real servers and the browser. Needs chromium on the PATH.
+test-slow: .venv-ml/.ready
+	.venv-ml/bin/pytest -m slow
+
+.venv/.ready: requirements/base.lock pyproject.toml
+	$(PYTHON) -m venv .venv
+	.venv/bin/pip install --quiet $(UV)
+	.venv/bin/uv pip install --quiet --python .venv --compile-bytecode -r $< --editable .
+	touch $@
+
+# pip installs torch, as it follows the machine's own choice of a CPU or a CUDA build.
+.venv-ml/.ready: requirements/ml.lock .venv/.ready
+	$(PYTHON) -m venv .venv-ml
+	.venv/bin/uv pip install --quiet --python .venv-ml --no-deps -r $< --editable .
+	.venv-ml/bin/pip install --quiet --constraint $< --requirement requirements/torch.txt
+	touch $@
+
+COMPILE := .venv/bin/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
+
+lock:
+	$(COMPILE) --extra dev --output-file requirements/base.lock
+	$(COMPILE) --extra dev --extra ml --extra serve --constraint requirements/base.lock \
+		--constraint requirements/torch.txt | grep -vE '^(torch==|nvidia-|cuda-|triton)' > requirements/ml.lock
