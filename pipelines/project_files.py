@@ -43,7 +43,7 @@ cities:
 # None of the defaults needs a key, and `none` turns a source off.
 # sources:
 #   osm: auto                    # geofabrik, overpass
-#   population: worldpop         # worldpop_1km, worldpop_2000_2020; or data/population_{{year}}.tif
+#   population: auto             # worldpop, worldpop_2000_2020; or data/population_{{year}}.tif
 #   co2: {{months: all}}           # default: July
 #   ndvi: auto                   # copernicus if CDSE_USERNAME and CDSE_PASSWORD are set, else modis
 #   land_use: osm                # urban_atlas

@@ -5,7 +5,7 @@ import re
 from sources.local import LocalFiles
 from sources.provider import Provider, Request
 from sources.providers.copernicus_ndvi import CopernicusNdvi
-from sources.providers.defaults import DefaultNdvi, DefaultOsm
+from sources.providers.defaults import DefaultNdvi, DefaultOsm, DefaultPopulation
 from sources.providers.eea_air import EeaAir
 from sources.providers.eea_quietness import EeaQuietness, QuietnessFiles
 from sources.providers.gdp import GDP_PROVIDERS
@@ -31,7 +31,7 @@ def _by_name(*providers: Provider) -> dict[str, Provider]:
 # For each source, its providers by name. The first is the default, but for the sources in `_FROM_OSM`.
 PROVIDERS = {
     "osm": _by_name(DefaultOsm(), Geofabrik(), Overpass()),
-    "population": _by_name(*WORLDPOP_PROVIDERS),
+    "population": _by_name(DefaultPopulation(), *WORLDPOP_PROVIDERS),
     "co2": _by_name(Odiac()),
     "no2": _by_name(EeaAir("no2", "NO2")),
     "pm25": _by_name(EeaAir("pm25", "PM2.5")),

@@ -113,10 +113,12 @@ def _confirm_downloads(workspace: "Workspace", cities: list[str], years: list[in
     from rich.filesize import decimal
 
     from pipelines.cli.plan_view import print_plan
+    from pipelines.cli.progress import showing_warnings
     from pipelines.planning import download_size, make_plan
     from sources.download.cache import free_bytes
 
-    rows = make_plan(workspace, cities, years, console.print)
+    with showing_warnings():
+        rows = make_plan(workspace, cities, years, console.print)
     size, cache = download_size(rows), workspace.project.cache_folder
     if size > ASK_ABOVE_BYTES and not yes:
         print_plan([row for row in rows if row.plan.size and not row.up_to_date], console, urls=False)

@@ -34,10 +34,15 @@ def progress_display() -> Iterator[Progress]:
     """Downloads get bars of their own, and warnings appear at once. Off a terminal, the bars are disabled."""
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), _Amount(), TimeElapsedColumn())
     display = Progress(*columns, console=error_console, transient=True, disable=not error_console.is_terminal)
+    with display, showing_transfers(display), showing_warnings():
+        yield display
+
+
+@contextmanager
+def showing_warnings() -> Iterator[None]:
     logger, handler = logging.getLogger("urbangrid"), _Warnings(logging.WARNING)
     logger.addHandler(handler)
     try:
-        with display, showing_transfers(display):
-            yield display
+        yield
     finally:
         logger.removeHandler(handler)

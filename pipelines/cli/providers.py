@@ -81,7 +81,6 @@ def plan(
 @commands.command()
 def doctor(config: OptionalConfig = None, as_json: Json = False) -> None:
     """Make one tiny request to each provider, and say which work. CONFIG may give their base URLs."""
-    import logging
     from dataclasses import asdict
 
     from rich.table import Table
@@ -91,8 +90,6 @@ def doctor(config: OptionalConfig = None, as_json: Json = False) -> None:
     project = _project(config)
     if project.offline:
         raise InputError(f"{config} says 'offline: true', and the doctor needs the network")
-    # The table says all that a warning would.
-    logging.getLogger("urbangrid").addHandler(logging.NullHandler())
     findings = examine(project)
     if as_json:
         print(json.dumps([asdict(finding) for finding in findings], indent=1))

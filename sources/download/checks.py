@@ -53,6 +53,8 @@ def check_file(file: Path, md5: str | None) -> None:
                     pass
         elif suffix in (".tif", ".tiff") and not md5:
             _check_tiff(file)
+        elif suffix == ".pbf" and not md5:
+            _check_pbf(file)
         elif suffix in (".json", ".geojson"):
             parse_json(file.read_bytes())
     except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError):
@@ -87,4 +89,15 @@ def _check_tiff(file: Path) -> None:
             rows, columns = dataset.shape
             dataset.read(window=((rows - 1, rows), (columns - 1, columns)))
     except rasterio.RasterioIOError:
+        raise BadReply("the file is truncated or damaged") from None
+
+
+def _check_pbf(file: Path) -> None:
+    import osmium
+
+    try:
+        # Asking for a kind of object that extracts lack reads every block and builds nothing.
+        for _ in osmium.FileProcessor(file, osmium.osm.CHANGESET):
+            pass
+    except RuntimeError:
         raise BadReply("the file is truncated or damaged") from None

@@ -18,8 +18,8 @@ class Service:
     """The least seconds between two requests, over all processes that share the cache."""
     connections: int = 4
     """The most requests in progress at once, over those processes."""
-    backoff: float = 1
-    """Seconds before the first retry; each further one waits twice as long."""
+    rest: float = 0
+    """Seconds to keep away after a 429 that has no Retry-After."""
     patience: float = 0
     """Seconds that it may think before it replies, on top of `providers.timeout`."""
     domain: str | None = None

@@ -25,12 +25,14 @@ Result = TypeVar("Result")
 
 CONNECT_TIMEOUT_S = 4
 _MOST_REDIRECTS = 10
+_LEFT_ALONE_S = 10
 _LOG = logging.getLogger("urbangrid")
+_LOG.addHandler(logging.NullHandler())
 # httpx logs each URL with its query, which may hold a key.
 logging.getLogger("httpx").setLevel(logging.WARNING)
 
 # A build asks the same host for hundreds of partitions. One that has used up its retries gets a single try
-# until it answers again, and one that took long to prove unreachable is left alone for a while.
+# until it answers again, and one that cannot be reached is left alone for a while.
 _failing: set[str] = set()
 _unreachable_until: dict[str, float] = {}
 
@@ -68,20 +70,25 @@ class Exchange:
         return self.retry(lambda: self._attempt(read, extra_headers, renew=next(renewals, False)))
 
     def retry(self, attempt: Callable[[], Result]) -> Result:
-        backoff = self._service.backoff
+        if time.monotonic() < _unreachable_until.get(self._host, 0):
+            raise self._unreachable()
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(_may_pass),
             stop=self._gives_up,
-            wait=tenacity.wait_exponential_jitter(backoff, 120, jitter=backoff / 2),
+            wait=tenacity.wait_exponential_jitter(1, 120, jitter=0.5),
             sleep=pacing.pause,
             reraise=True,
         )
+        started = time.monotonic()
         try:
             result = retrying(attempt)
         except ProviderError as error:
-            if isinstance(error, Unreachable) and self._host not in _failing:
-                _LOG.warning("%s", error)
-            if _may_pass(error) and not isinstance(error, BadReply):
+            if isinstance(error, Unreachable):
+                now = time.monotonic()
+                _unreachable_until[self._host] = now + max(_LEFT_ALONE_S, 10 * min(now - started, 10))
+                if self._host not in _failing:
+                    _LOG.warning("%s", error)
+            if _may_pass(error):
                 _failing.add(self._host)
             raise
         _failing.discard(self._host)
@@ -155,18 +162,13 @@ class Exchange:
 
     @contextmanager
     def _plain_errors(self) -> Iterator[None]:
-        label, started = self.remote.label, time.monotonic()
-        unreachable = f"cannot reach {self._host}: is there a network? With 'offline: true' the cache is used"
-        if started < _unreachable_until.get(self._host, 0):
-            raise Unreachable(unreachable)
+        label = self.remote.label
         try:
             yield
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
-            if (took := time.monotonic() - started) > CONNECT_TIMEOUT_S / 2:
-                _unreachable_until[self._host] = time.monotonic() + 15 * took
             if "CERTIFICATE" in str(error):
                 raise ProviderError(f"{self._host} has a TLS certificate that cannot be verified") from None
-            raise Unreachable(unreachable) from None
+            raise self._unreachable() from None
         except httpx.TimeoutException:
             raise BadReply(f"{label}: the transfer stalled") from None
         except (httpx.LocalProtocolError, httpx.UnsupportedProtocol, httpx.InvalidURL, UnicodeEncodeError):
@@ -176,6 +178,11 @@ class Exchange:
         except BadReply as error:
             raise type(error)(f"{label}: {error}") from None
 
+    def _unreachable(self) -> Unreachable:
+        return Unreachable(
+            f"cannot reach {self._host}: is there a network? 'offline: true' uses the cache alone"
+        )
+
     def error_of(self, reply: httpx.Response) -> HttpError:
         start = b""
         with suppress(httpx.HTTPError):
@@ -183,7 +190,8 @@ class Exchange:
         body = scrub(start, self.secrets).decode(errors="replace")
         meaning = httpx.codes.get_reason_phrase(reply.status_code)
         message = f"{self.remote.label}: HTTP {reply.status_code} {meaning}"
-        if (wait := _retry_after(reply)) > pacing.LONGEST_WAIT_S:
+        wait = _retry_after(reply) or (self._service.rest if reply.status_code == 429 else 0)
+        if wait > pacing.LONGEST_WAIT_S:
             message += f", and it asks to wait {wait / 60:,.0f} minutes"
         elif body.startswith("{"):
             message += " " + re.sub(r"[\s\x00-\x1f]+", " ", body)[:200]

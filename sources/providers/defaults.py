@@ -11,6 +11,7 @@ from sources.providers.geofabrik import FIRST_YEAR, Geofabrik, NoSnapshot
 from sources.providers.modis import ModisNdvi
 from sources.providers.osm_years import is_unfinished
 from sources.providers.overpass import Overpass
+from sources.providers.worldpop import WORLDPOP_PROVIDERS
 from urbangrid.errors import InputError, unknown
 
 SMALL_AREA_KM2 = 25
@@ -27,6 +28,17 @@ class Chooser(Provider):
 
     def fetch(self, request: Request) -> Delivery:
         return self.choose(request).fetch(request)
+
+
+class DefaultPopulation(Chooser):
+    """WorldPop Global2 at 100 m, but at 1 km in the largest countries, whose files run to gigabytes."""
+
+    pool = "worldpop"
+
+    def choose(self, request: Request) -> RemoteProvider:
+        fine, coarse = WORLDPOP_PROVIDERS[:2]
+        usual = coarse if fine.is_large(request) else fine
+        return {fine.title: fine, coarse.title: coarse}.get(request.series or "", usual)
 
 
 class DefaultNdvi(Chooser):

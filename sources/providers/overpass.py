@@ -4,7 +4,7 @@ overpy parses the replies. They are fetched by the download layer, because overp
 timeout and sends a User-Agent that the public server refuses.
 """
 
-import json
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 # The public server asks for one request at a time, and for 30 s of rest after a 429.
 OVERPASS = Service(
-    "overpass", "https://overpass-api.de/api", interval=1, connections=1, backoff=30, patience=TIMEOUT_S
+    "overpass", "https://overpass-api.de/api", interval=1, connections=1, rest=30, patience=TIMEOUT_S
 )
 
 # Its history starts in September 2012, and it answers for an earlier date with that state.
@@ -125,9 +125,9 @@ class Extract:
             heavy = "timed out" in str(error) or "out of memory" in str(error)
             raise (_TooHeavy if heavy else ProviderError)(f"Overpass: {error}") from None
         # overpy keeps only the elements, and finds none in a reply of another kind.
-        head = json.loads(content)
-        if "elements" not in head or not (newest := head.get("osm3s", {}).get("timestamp_osm_base")):
+        if not (base := re.search(rb'"timestamp_osm_base": *"([\w:-]+)"', content[:2000])):
             raise BadReply(f"{self._url}: the reply is not from Overpass")
+        newest = base[1].decode()
         if self._moment and newest < self._moment:
             raise Gap(Status.NOT_YET_PUBLISHED, f"this Overpass server's data ends on {newest[:10]}")
         _write_pbf(result, self._moment or newest, reply.with_name("piece.osm.pbf"))

@@ -50,7 +50,8 @@ class WorldPop(RemoteProvider):
 
     def __init__(self, generation: _Generation, suffix: str, variant: str, path: str, size: int) -> None:
         self.name, self.about = generation.name + suffix, generation.about
-        self._generation, self._variant, self._path, self._size = generation, variant, path, size
+        self.title = f"{generation.about.title} {variant}"
+        self._generation, self._path, self._size = generation, path, size
 
     def series(self, request: Request) -> str:
         if request.year not in self._generation.years:
@@ -58,18 +59,18 @@ class WorldPop(RemoteProvider):
                 Status.NOT_COVERED,
                 f"{self.about.title} lacks this year; 'population: {self._generation.other}' has others",
             )
-        return f"{self.about.title} {self._variant}"
+        return self.title
 
     def needs(self, request: Request) -> list[Need]:
         return [Need.of_file(remote, size) for remote, size in self._files(request)]
 
     def advice(self, request: Request) -> str | None:
-        if (
-            self.name == self._generation.name
-            and sum(size for _, size in self._files(request)) > _LARGE_BYTES
-        ):
+        if self.name == self._generation.name and self.is_large(request):
             return f"'population: {self.name}_1km' is a far smaller download"
         return None
+
+    def is_large(self, request: Request) -> bool:
+        return sum(map(rough_area_km2, countries_of(request))) * self._size > _LARGE_BYTES
 
     def probes(self, project: Project) -> list[Remote]:
         return [self._file(project, "MCO", 2020)] if self.name == self._generation.name else []

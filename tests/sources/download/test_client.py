@@ -123,6 +123,15 @@ def test_a_file_that_is_not_what_its_name_says_is_refused(server, client, name, 
     assert not stored(client)
 
 
+@pytest.mark.parametrize(
+    "name", ["osm/monaco_2020-07-19.osm.pbf", "population/deu_ppp_2020_1km_Aggregated.tif"]
+)
+def test_a_real_file_cut_short_with_no_length_given_is_noticed(server, client, reference, name):
+    file = reference / "data" / name
+    server.route(f"/{name}", Reply(file, cut_after=300_000, headers={"Content-Length": None}), file)
+    assert client.get(name).download().size == file.stat().st_size
+
+
 def test_a_cut_download_resumes_in_a_later_build(server, connect):
     server.route("/a.bin", Reply(DATA, cut_after=100_000), DATA)
     request = connect(providers={"retries": 0}).get("a.bin")
@@ -186,7 +195,7 @@ def test_no_network_is_said_at_once(server, connect, caplog):
     assert caplog.text.count("cannot reach") == 1
 
 
-def test_free_disk_is_checked_before_the_body_is_read(server, client, monkeypatch):
+def test_free_disk_is_checked_before_the_body_is_read(server, client):
     server.route("/a.bin", Reply(DATA, headers={"Content-Length": shutil.disk_usage("/").total * 1000}))
     with pytest.raises(ProviderError, match="GB free"):
         client.get("a.bin").download()

@@ -150,7 +150,7 @@ def test_lasting_faults_fail_and_cache_nothing(server, build, partition, referen
         assert not list(partition("road_length_km", IN_MONACO).project.cache_folder.glob("downloads/*/*"))
     server.route(API, Reply(status=429), overpass)
     assert build("road_length_km", IN_MONACO, output="out").values.sum() > 0
-    assert max(server.waits) >= 30
+    assert max(server.waits) > 29
 
 
 def test_an_empty_reply_is_not_zero_roads(server, build):

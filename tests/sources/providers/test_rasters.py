@@ -63,6 +63,14 @@ def test_worldpop_finds_countries_and_territories_offline(partition, box, codes)
     assert (plan.status, [url.split("/")[-5] for url in plan.urls]) == ("offline", codes)
 
 
+def test_the_default_is_1_km_only_where_100_m_would_be_gigabytes(partition):
+    san_francisco = (-122.52, 37.7, -122.35, 37.82)
+    plans = [partition("population", box).plan("population") for box in (TALLINN, san_francisco)]
+    assert [plan.series.rpartition(", ")[2] for plan in plans] == ["100 m", "1 km"]
+    fine = partition("population", san_francisco, source={"population": "worldpop"}).plan("population")
+    assert (fine.size > 1e9, "worldpop_1km" in fine.reason) == (True, True)
+
+
 def test_many_cities_share_one_download_of_the_mosaic(server, build):
     server.route("/worldpop/Global_2000_2020/2020/0_Mosaicked/ppp_2020_1km_Aggregated.tif", geotiff(RUHR, 1))
     for west in (6.7, 7.0, 7.3):
