@@ -18,7 +18,7 @@ def test_a_partition_materialized_in_the_browser_is_the_one_that_build_makes(ref
         page.goto(partition)
         page.get_by_role("button", name="Materialize").first.click()
         page.get_by_role("button", name="Confirm").click()
-        page.get_by_test_id("launch-button").click()
+        page.get_by_role("button", name="Launch 1 run").click()
         wait_for((tmp_path / "out/provenance/monaco/2020.parquet").exists)
         page.goto(f"{url}/runs")
         page.get_by_text("Success", exact=True).first.wait_for()

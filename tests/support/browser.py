@@ -6,7 +6,6 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
-from urllib.parse import urlsplit
 
 import psutil
 from playwright.sync_api import sync_playwright
@@ -53,6 +52,5 @@ def browser_page():
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=[*_QUIET, rules])
         page = browser.new_page(viewport={"width": 1500, "height": 1100})
         page.set_default_timeout(120_000)
-        page.route(lambda url: urlsplit(url).hostname != "127.0.0.1", lambda route: route.abort())
         yield page
         browser.close()
