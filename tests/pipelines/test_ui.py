@@ -1,3 +1,4 @@
+import pandas as pd
 import pytest
 
 from tests.support.browser import browser_page, served_ui, wait_for
@@ -25,7 +26,8 @@ def test_a_partition_materialized_in_the_browser_is_the_one_that_build_makes(ref
         page.goto(partition)
         page.get_by_text("dagster/row_count").or_(page.get_by_text("preview", exact=True)).first.wait_for()
         page.screenshot(path=tmp_path / "partition.png")
-    assert indicators(tmp_path / "out")["population"].sum() == pytest.approx(41_241, rel=0.01)
+    expected = pd.read_csv(reference / "expected/monaco.csv").query("indicator == 'population'")["value"]
+    assert indicators(tmp_path / "out")["population"].sum() == pytest.approx(expected.sum(), rel=0.005)
     before = snapshot(tmp_path / "out")
     assert urbangrid("build", config).code == 0
     assert snapshot(tmp_path / "out") == before
