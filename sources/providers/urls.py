@@ -48,7 +48,7 @@ class Urls(Provider):
 
     def recipe(self, request: Request) -> object:
         project, spec = request.project, request.spec
-        recipe: list[object] = [[remote.url for remote, _ in _remotes(request)], spec.options()]
+        recipe: list[object] = [spec.paths(request.year), spec.options()]
         if isinstance(spec, OsmSpec) and isinstance(spec.coverage, str):
             recipe.append(content_hash(existing_file(project, spec.coverage), project))
         return recipe
