@@ -1,9 +1,12 @@
 """The progress display of a command that builds and downloads."""
 
 import logging
+import os
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
+from rich.console import Console
 from rich.progress import (
     BarColumn,
     DownloadColumn,
@@ -25,22 +28,32 @@ class _Amount(MofNCompleteColumn):
 
 
 class _Warnings(logging.Handler):
+    def __init__(self, console: Console) -> None:
+        super().__init__(logging.WARNING)
+        self._console = console
+
     def emit(self, record: logging.LogRecord) -> None:
-        error_console.print(f"warning: {record.getMessage()}", style="yellow")
+        self._console.print(f"warning: {record.getMessage()}", style="yellow")
 
 
 @contextmanager
 def progress_display() -> Iterator[Progress]:
     """Downloads get bars of their own, and warnings appear at once. Off a terminal, the bars are disabled."""
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), _Amount(), TimeElapsedColumn())
-    display = Progress(*columns, console=error_console, transient=True, disable=not error_console.is_terminal)
-    with display, showing_transfers(display), showing_warnings():
-        yield display
+    with ExitStack() as stack:
+        console = error_console
+        if is_terminal := sys.stderr.isatty():
+            # During a run, Dagster points stderr at its log, where no bar is drawn.
+            terminal = stack.enter_context(os.fdopen(os.dup(sys.stderr.fileno()), "w"))
+            console = Console(file=terminal, markup=False, highlight=False, emoji=False)
+        display = Progress(*columns, console=console, transient=True, disable=not is_terminal)
+        with display, showing_transfers(display), showing_warnings(console):
+            yield display
 
 
 @contextmanager
-def showing_warnings() -> Iterator[None]:
-    logger, handler = logging.getLogger("urbangrid"), _Warnings(logging.WARNING)
+def showing_warnings(console: Console = error_console) -> Iterator[None]:
+    logger, handler = logging.getLogger("urbangrid"), _Warnings(console)
     logger.addHandler(handler)
     try:
         yield
