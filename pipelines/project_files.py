@@ -10,6 +10,7 @@ from typing import Any
 
 import yaml
 
+from sources.boundaries import tidy_place
 from urbangrid.config import Project, parse_project
 from urbangrid.errors import InputError
 from urbangrid.hashing import digest
@@ -116,7 +117,7 @@ def _add_places(cities: dict[str, Any], places: Sequence[str]) -> list[str]:
     """Name each place by its first part, or by all of it if another place has that name."""
     names = []
     for typed in places:
-        if not (place := " ".join(typed.split())):
+        if not (place := tidy_place(typed)):
             raise InputError('--place needs a name, such as "Tallinn, Estonia"')
         choices = [_slug(place.partition(",")[0]), _slug(place), f"place-{digest(place)[:6]}"]
         name = next(

@@ -1,5 +1,6 @@
 """A city's boundary and layout of cells, from what the project file says."""
 
+import unicodedata
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -47,6 +48,11 @@ def resolve_layout(project: Project, city: str) -> Layout:
     return Squares(spec.cell_size) if spec.cell_size else Squares()
 
 
+def tidy_place(typed: str) -> str:
+    """One spelling for a name, however its spaces and accents were typed."""
+    return " ".join(unicodedata.normalize("NFC", typed).split())
+
+
 def boundary_provider(project: Project, city: str) -> str | None:
     """The provider that draws a city's boundary; None where the project file gives it."""
     entry = project.cities[city]
@@ -67,7 +73,7 @@ def resolve_boundary(project: Project, city: str, layout: Layout, pinned: Bounda
     entry = project.cities[city]
     spec = entry.boundary
     if provider := boundary_provider(project, city):
-        asked = {"provider": provider, "place": " ".join(str(entry.place).split())}
+        asked = {"provider": provider, "place": tidy_place(str(entry.place))}
         found = pinned if pinned and asked.items() <= pinned.match.items() else _look_up(project, **asked)
         return replace(found, country=entry.country or found.match["country"])
     if spec and spec.box:

@@ -47,7 +47,7 @@ def test_a_pinned_boundary_does_not_drift_until_the_name_changes(server, look_up
     server.route(SEARCH, [place("Tallinn", TALLINN)], [place("Tallinn", TALLINN.buffer(0.01))])
     first = look_up("Tallinn", output="out")
     shutil.rmtree(partition("population", TALLINN.bounds).project.cache_folder)
-    assert look_up("Tallinn", output="out") == first
+    assert look_up(" Tallinn\u00a0", output="out") == first
     assert len(server.calls) == 1
     assert look_up("Tallinn, Estonia", output="out").geometry.area > TALLINN.area
 
