@@ -29,7 +29,6 @@ _PROGRESS_EVERY_S = 10
     deps=[TASKS],
     group_name=GROUP,
     code_version="1",
-    pool="language_model",
     config_schema=dg.Permissive(
         {"model": dg.Field(str, description="A name, NAME@URL or a project's model.")}
     ),

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from pipelines.cli.build import build_and_report, select
+from pipelines.cli.build import _confirm_downloads, build_and_report, select
 from pipelines.cli.common import Config, Output, console, error_console
 from urbangrid.errors import InputError, UrbangridError
 
@@ -39,6 +39,7 @@ def benchmark(
     no_build: Annotated[
         bool, _option("Use the indicators as they are, even if stale.", "--no-build")
     ] = False,
+    yes: Annotated[bool, _option("Download over 5 GB without asking.", "--yes", "-y")] = False,
 ) -> None:
     """Build the benchmark's tasks, splits and baseline leaderboard, after any stale indicators."""
     from urbangrid.config import load_project
@@ -52,6 +53,8 @@ def benchmark(
     check_names(project)
     workspace = Workspace(project)
     if not no_build:
+        if not project.offline:
+            _confirm_downloads(workspace, cities, years, yes)
         build_and_report(workspace, cities, years)
         console.print()
     benchmark_and_report(workspace, list(dict.fromkeys(map(str, export or ()))))

@@ -24,7 +24,7 @@ def draw_tasks(panel: Panel, spec: BenchmarkSpec) -> list[Task]:
         for kind in dict.fromkeys(spec.tasks):
             windows = candidates(panel, variable, kind, spec.test_years)
             for split in SPLITS:
-                own = windows[panel.cells.split[windows.cell] == split]
+                own = windows[panel.in_split[split][windows.cell]]
                 tasks += writer.tasks(kind, own.drawn(panel, spec.most_tasks(split)))
     return tasks
 
@@ -45,11 +45,10 @@ def _forecasts(panel: Panel, variable: Variable, test_years: int) -> Windows:
     """Test cells are asked each city's last years; other cells only years before any of those."""
     windows = Windows.of(panel, variable)
     windows = windows[windows.length > 1]
-    city, in_test = panel.cells.city[windows.cell], panel.cells.split[windows.cell] == "test"
-    is_late = np.zeros(len(windows), bool)
-    for name in panel.rows:
-        own = city == name
-        is_late |= own & np.isin(windows.last, np.unique(windows.last[own])[-test_years:])
+    city, in_test = panel.city_number[windows.cell], panel.in_split["test"][windows.cell]
+    can_ask = np.zeros((len(panel.rows), len(panel.years)), bool)
+    can_ask[city, windows.last] = True
+    is_late = (np.cumsum(can_ask[:, ::-1], axis=1)[:, ::-1] <= test_years)[city, windows.last]
     first_tested = windows.last[is_late].min(initial=len(panel.years))
     tested, earlier = windows[in_test & is_late], windows[~in_test & (windows.last < first_tested)].longest()
     return Windows(np.r_[tested.cell, earlier.cell], np.r_[tested.columns, earlier.columns])

@@ -74,6 +74,14 @@ class Panel:
         return pd.Series(self.cells.city).groupby(self.cells.city).indices
 
     @cached_property
+    def city_number(self) -> NDArray[np.intp]:
+        return pd.factorize(self.cells.city)[0]
+
+    @cached_property
+    def in_split(self) -> dict[str, NDArray[np.bool_]]:
+        return {split: self.cells.split == split for split in SPLITS}
+
+    @cached_property
     def position(self) -> dict[tuple[str, str], int]:
         return {key: row for row, key in enumerate(zip(self.cells.city, self.cells.cell_id, strict=True))}
 

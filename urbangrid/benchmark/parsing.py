@@ -24,6 +24,8 @@ _ASIDES = re.compile(
     r"|\b\d+ (?:satellite |street )?(?:image|photo|view)s?\b",
     re.IGNORECASE,
 )
+# An error such as #DIV/0!, or what may be an accountant's negative: (5) or 5-.
+_SPREADSHEET_ODDITY = re.compile(r"#\S+!|\([\d.,]+\)|[\d.,]+-")
 _TREND = re.compile(r"\b(positive|negative|no[ _-]change|stable|unchanged)\b", re.IGNORECASE)
 _HEDGE = re.compile(r"\b(?:or|not|nor|either|neither)\b|/", re.IGNORECASE)
 
@@ -33,7 +35,7 @@ def parse_reply(reply: str | None, task: Task, unit: str = "") -> str | None:
     text = (reply or "").rpartition("</think>")[2]
     if "<think>" in text:
         return None
-    text = re.sub(r"```\w*|[*`$]", "", text).replace("\u2212", "-").strip()
+    text = re.sub("[\u2212\u2013]", "-", re.sub(r"```\w*|[*`$]", "", text)).strip()
     *earlier, text = _MARKER.split(text)
     text = _NEXT_JSON_KEY.split(text, 1)[0] if earlier else text
     if len(text) > _LONGEST_ANSWER:
@@ -52,9 +54,9 @@ def parse_reply(reply: str | None, task: Task, unit: str = "") -> str | None:
 
 
 def _number(text: str, task: Task, unit: str) -> str | None:
-    text = (
-        _ASIDES.sub(" ", text).strip(" \t\n\"'{}[].,") if not text.strip().startswith(".") else text.strip()
-    )
+    if _SPREADSHEET_ODDITY.fullmatch(text):
+        return None
+    text = _ASIDES.sub(" ", text).rstrip(".,").strip(" \t\n\"'{}[]")
     mentions = list(_NUMBER.finditer(text))
     if not _NUMBER.fullmatch(text):
         mentions = [mention for mention in mentions if mention["digits"] not in map(str, task.years)]

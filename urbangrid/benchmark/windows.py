@@ -69,7 +69,7 @@ class Windows:
         Lots are fixed for each cell and year, so more data displaces only as many windows as it must.
         """
         lot = panel.cells.lot[self.cell] * (panel.years[self.last] * np.pi) ** 2 % 1
-        city = np.unique(panel.cells.city[self.cell].astype(str), return_inverse=True)[1]
+        city = panel.city_number[self.cell]
         turn_in_year = _places(city * len(panel.years) + self.last, lot)
         turn_in_city = _places(city, turn_in_year + lot)
         return self[np.sort(np.argsort(turn_in_city + lot)[:most])]

@@ -37,6 +37,7 @@ def task(answer, kind="forecast", task_id="t"):
             for text in ("", None, "NaN", "inf", "1e999", "unknown", "10-20", "10 or 20", "1.2.3")
         ],
         *[(text, None) for text in ("1\n2", "3/4", "<think>It is 5", "Answer: unknown", "No data for 2020.")],
+        *[("\u20135", -5), ("#DIV/0!", None), ("(5)", None), ("5-", None)],
         ("I cannot tell from 1 picture.", None),
         ("Answer: 5\nAnswer: I am not sure", None),
     ],

@@ -51,7 +51,7 @@ class Examples:
         return replace(self, windows=self.windows[which])
 
     def of_split(self, split: str) -> Self:
-        return self[self.surroundings.panel.cells.split[self.windows.cell] == split]
+        return self[self.surroundings.panel.in_split[split][self.windows.cell]]
 
     @property
     def blocks(self) -> NDArray[np.object_]:
