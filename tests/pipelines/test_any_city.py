@@ -7,6 +7,7 @@ import re
 import time
 from pathlib import Path
 
+import dagster as dg
 import geopandas as gpd
 import numpy as np
 import pandas as pd
@@ -102,7 +103,14 @@ def test_a_build_by_name_equals_the_build_from_the_same_files(replicas, referenc
 
 
 def test_a_provider_that_is_down_fails_its_source_alone_and_the_next_build_retries(replicas, tmp_path):
-    replicas.route("/zenodo/*", geotiff(ESTONIA, 100, dtype="int16"))
+    pools = []
+
+    def lights(_):
+        with dg.DagsterInstance.from_config(str(tmp_path / "out/.urbangrid/dagster")) as instance:
+            pools.append(instance.event_log_storage.get_concurrency_info("zenodo"))
+        return geotiff(ESTONIA, 100, dtype="int16")
+
+    replicas.route("/zenodo/*", lights)
     replicas.route("/eea/*", Reply(status=503))
     content = {"indicators": ["no2_ugm3", "nightlight_nw"], "sources": {"satellite": "none"}}
     config = write_project(tmp_path, offline=False, cities={"tallinn": {"boundary": TALLINN}}, **content)
@@ -113,7 +121,8 @@ def test_a_provider_that_is_down_fails_its_source_alone_and_the_next_build_retri
     replicas.route("/eea/*", geotiff(ESTONIA, 7, "EPSG:3035"))
     assert urbangrid("build", config).code == 0
     assert indicators("out")["no2_ugm3"].to_numpy() == pytest.approx(7)
-    assert len(replicas.calls_to("/zenodo/*")) == 1
+    # The one request was made while its run held the pool's only slot.
+    assert [(pool.slot_count, pool.active_slot_count) for pool in pools] == [(1, 1)]
 
 
 def test_with_no_network_a_build_by_name_says_so_and_saves_nothing(server, monkeypatch):  # noqa: F811
