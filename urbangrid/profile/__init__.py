@@ -1,0 +1,1 @@
+"""Region profiling after UrbanAgent: agents that each read one modality, use tools, and then confer."""

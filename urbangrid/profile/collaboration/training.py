@@ -1,0 +1,122 @@
+"""Train the collaboration on what the agents said, and apply it."""
+
+import copy
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import safetensors.torch
+import torch
+from numpy.typing import NDArray
+
+from urbangrid.config.profile import CollaborationSpec
+from urbangrid.geodesy import Floats
+from urbangrid.profile.collaboration.network import Collaboration, Verdict
+from urbangrid.profile.panel import Mask, Panel
+from urbangrid.profile.scale import TOP_SCORE
+
+Encoder = Callable[[Sequence[str]], NDArray[np.float32]]
+
+# Each round's opinions are trained too, as the next round's edges are drawn from them.
+_ROUND_WEIGHT = 0.2
+_INFERENCE_BATCH = 512
+
+
+class _Inputs:
+    """A panel as tensors. Equal rationales share one embedding."""
+
+    def __init__(self, panel: Panel, encode: Encoder) -> None:
+        texts, index = np.unique(panel.rationales, return_inverse=True)
+        self.embeddings = torch.tensor(encode(texts.tolist()))
+        self.index = torch.tensor(index.reshape(panel.rationales.shape))
+        self.predictions = torch.tensor(panel.predictions, dtype=torch.float32)
+        self.confidences = torch.tensor(panel.confidences, dtype=torch.float32)
+        self.present = torch.tensor(panel.present)
+
+    def __getitem__(self, rows: Any) -> tuple[torch.Tensor, ...]:
+        embeddings = self.embeddings[self.index[rows]]
+        return self.predictions[rows], embeddings, self.confidences[rows], self.present[rows]
+
+
+@dataclass
+class Collaborator:
+    network: Collaboration
+    encode: Encoder
+    curve: Sequence[float] = ()
+    """The validation regions' mean squared error, before training and after each epoch."""
+
+    @classmethod
+    def train(
+        cls,
+        panel: Panel,
+        labels: Floats,
+        training: Mask,
+        validation: Mask,
+        spec: CollaborationSpec,
+        encode: Encoder,
+        seed: int,
+    ) -> Self:
+        """AdamW on the `training` rows; the epoch that does best on the `validation` rows is kept."""
+        inputs, truth = _Inputs(panel, encode), torch.tensor(labels, dtype=torch.float32)
+        learn, check = (torch.tensor(np.flatnonzero(rows & panel.heard)) for rows in (training, validation))
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(seed)
+            network = Collaboration(spec, len(panel.agents), inputs.embeddings.shape[1])
+            optimizer = torch.optim.AdamW(network.parameters(), lr=spec.learning_rate)
+
+            def validation_error() -> float:
+                return float((_predict(network, inputs, check) - truth[check]).square().mean())
+
+            curve, best = [validation_error()], copy.deepcopy(network.state_dict())
+            while len(curve) <= spec.epochs and len(curve) - np.argmin(curve) <= spec.patience:
+                for rows in learn[torch.randperm(len(learn))].split(spec.batch_size):
+                    optimizer.zero_grad()
+                    _loss(network(*inputs[rows]), truth[rows], inputs.present[rows]).backward()
+                    torch.nn.utils.clip_grad_norm_(network.parameters(), 1)
+                    optimizer.step()
+                curve.append(validation_error())
+                if curve[-1] < min(curve[:-1]):
+                    best = copy.deepcopy(network.state_dict())
+        network.load_state_dict(best)
+        return cls(network, encode, curve)
+
+    @classmethod
+    def from_bytes(cls, weights: bytes, spec: CollaborationSpec, encode: Encoder) -> Self:
+        state = safetensors.torch.load(weights)
+        network = Collaboration(
+            spec, len(state["initial.identity"]), state["initial.rationale.weight"].shape[1]
+        )
+        network.load_state_dict(state)
+        return cls(network, encode)
+
+    def to_bytes(self) -> bytes:
+        return safetensors.torch.save(self.network.state_dict())
+
+    def predict(self, panel: Panel) -> Floats:
+        rows = torch.arange(len(panel.predictions))
+        predictions = _predict(self.network, _Inputs(panel, self.encode), rows).double().numpy()
+        return np.where(panel.heard, predictions.clip(0, TOP_SCORE), np.nan)
+
+    @torch.no_grad()
+    def deliberate(self, panel: Panel) -> list[dict[str, Any]]:
+        """For each region, the fields of its `Verdict` as plain lists."""
+        inputs, debates = _Inputs(panel, self.encode), []
+        for rows in torch.arange(len(panel.predictions)).split(_INFERENCE_BATCH):
+            fields = {name: value.tolist() for name, value in vars(self.network(*inputs[rows])).items()}
+            debates += [dict(zip(fields, row, strict=True)) for row in zip(*fields.values(), strict=True)]
+        return debates
+
+
+@torch.no_grad()
+def _predict(network: Collaboration, inputs: _Inputs, rows: torch.Tensor) -> torch.Tensor:
+    return torch.cat([network(*inputs[batch]).prediction for batch in rows.split(_INFERENCE_BATCH)])
+
+
+def _loss(verdict: Verdict, labels: torch.Tensor, present: torch.Tensor) -> torch.Tensor:
+    errors = verdict.predictions[:, 1:] - labels[:, None, None]
+    deserved = torch.exp(-errors.detach().abs() / 2)
+    rounds = errors.square() + torch.nn.functional.binary_cross_entropy(
+        verdict.confidences[:, 1:], deserved, reduction="none"
+    )
+    return (verdict.prediction - labels).square().mean() + _ROUND_WEIGHT * rounds.mean(dim=1)[present].mean()
