@@ -1,0 +1,95 @@
+"""The places to profile: a table with `region_id`, `city`, `lon`, `lat`, `text`, `poi` and a polygon."""
+
+from pathlib import Path
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+from pyproj import Geod
+
+from urbangrid.config.profile import MAX_REGIONS
+from urbangrid.errors import InputError
+from urbangrid.geodesy import LONLAT, Floats, Geometries, Indices, project, unwrap
+from urbangrid.grid import Grid, Zones
+from urbangrid.user_tables import numbers, read_user_table
+
+WGS84 = Geod(ellps="WGS84")
+MAX_LATITUDE = 84
+MAX_TEXT_CHARACTERS = 20_000
+_TEXTS = ("region_id", "city", "text", "poi")
+_ALIASES = {"lon": ("longitude", "lng", "long"), "lat": ("latitude",), "region_id": ("id",)}
+
+
+def read_points(path: Path, size_m: float) -> gpd.GeoDataFrame:
+    """Squares around the points of a user's CSV or Parquet file. Its other columns are left unread."""
+    given = read_user_table(path, ["lon", "lat"], _ALIASES)
+    if not 0 < len(given) <= MAX_REGIONS:
+        raise InputError(f"{path} has {len(given):,} places; give 1 to {MAX_REGIONS:,}")
+    table = given.reindex(columns=_TEXTS).astype("string").replace("", None)
+    table["lon"], table["lat"] = numbers(given["lon"], path), numbers(given["lat"], path)
+    if "region_id" not in given:
+        table["region_id"] = [f"region-{number}" for number in range(1, len(table) + 1)]
+    faults = {
+        "lon or lat is empty": table["lon"].isna() | table["lat"].isna(),
+        f"lon must lie within ±180° and lat within ±{MAX_LATITUDE}°; are they swapped, or in metres?": (
+            (table["lon"].abs() > 180) | (table["lat"].abs() > MAX_LATITUDE)
+        ),
+        "region_id is empty": table["region_id"].isna(),
+        "its region_id is given twice": table["region_id"].duplicated(),
+        f"text and poi may have {MAX_TEXT_CHARACTERS:,} characters each": (
+            table["text"].str.len().gt(MAX_TEXT_CHARACTERS) | table["poi"].str.len().gt(MAX_TEXT_CHARACTERS)
+        ).fillna(False),
+    }
+    for fault, rows in faults.items():
+        if rows.any():
+            raise InputError(f"{path}, line {rows.idxmax()}: {fault}")
+    return around_points(table, size_m)
+
+
+def around_points(points: pd.DataFrame, size_m: float) -> gpd.GeoDataFrame:
+    return _places(points, squares(points["lon"].to_numpy(), points["lat"].to_numpy(), size_m))
+
+
+def squares(lon: Floats, lat: Floats, size_m: float) -> Geometries:
+    """North-up squares in true metres, in unwrapped lon/lat."""
+    corners = []
+    for azimuth in (45, -45, -135, 135):
+        x, y, _ = WGS84.fwd(lon, lat, np.full(len(lon), azimuth), np.full(len(lon), size_m / 2**0.5))
+        corners.append(np.column_stack([lon + (x - lon + 180) % 360 - 180, y]))
+    return shapely.polygons(np.stack(corners, axis=1))
+
+
+def cells_of(grids: dict[str, Grid]) -> gpd.GeoDataFrame:
+    """The cells of cities' grids. One that two cities share belongs to the first."""
+    if (count := sum(map(len, grids.values()))) > MAX_REGIONS:
+        raise InputError(f"the grids have {count:,} cells, past the limit of {MAX_REGIONS:,} for profiling")
+    tables = []
+    for city, grid in grids.items():
+        centres = unwrap(project(grid.centres, grid.crs, LONLAT), grid.boundary.centroid.x)
+        # Users' zones are named within their city, not on the globe.
+        prefix = f"{city}-" if isinstance(grid.layout, Zones) and len(grids) > 1 else ""
+        ids = [prefix + cell for cell in grid.ids]
+        points = {"region_id": ids, "city": city, "lon": shapely.get_x(centres), "lat": shapely.get_y(centres)}
+        tables.append(_places(pd.DataFrame(points), grid.lonlat))
+    return pd.concat(tables).drop_duplicates("region_id", ignore_index=True)
+
+
+def _places(points: pd.DataFrame, polygons: Geometries) -> gpd.GeoDataFrame:
+    table = points.reindex(columns=_TEXTS).astype("string").assign(lon=points["lon"], lat=points["lat"])
+    return gpd.GeoDataFrame(table.reset_index(drop=True), geometry=polygons, crs=LONLAT)
+
+
+def clusters(places: pd.DataFrame, degrees: float) -> list[Indices]:
+    """The rows in each tile of the globe; all of them together if they would fit in one."""
+    coordinates = places[["lon", "lat"]].to_numpy()
+    if np.ptp(coordinates, axis=0).max() <= degrees:
+        return [np.arange(len(places))]
+    tiles = pd.DataFrame(np.floor(coordinates / degrees))
+    return list(tiles.groupby([0, 1]).indices.values())
+
+
+def grid_over(places: gpd.GeoDataFrame) -> Grid:
+    """A grid whose cells are a cluster's regions, in their order."""
+    polygons = unwrap(places.geometry.to_numpy(), places["lon"].iloc[0])
+    return Grid(shapely.union_all(polygons), Zones(places["region_id"].tolist(), polygons, "region_id"))

@@ -1,0 +1,51 @@
+"""One indicator over a set of regions: who may be asked what, and what the answer should be."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from urbangrid.catalog import Indicator
+from urbangrid.config.profile import MODALITIES, Modality, ProfileSpec
+from urbangrid.geodesy import Floats
+from urbangrid.profile.region import Region
+from urbangrid.profile.tools import Search, Task, usable_tools
+
+
+@dataclass(frozen=True)
+class Study:
+    spec: ProfileSpec
+    target: Indicator
+    regions: Sequence[Region]
+    labels: Floats
+    """Scores, NaN where the source has no value."""
+    splits: NDArray[np.object_]
+    folds: NDArray[np.int64]
+    withheld: frozenset[str] = frozenset()
+    search: Search | None = None
+
+    @property
+    def ids(self) -> list[str]:
+        return [region.region_id for region in self.regions]
+
+    @property
+    def modalities(self) -> list[Modality]:
+        """Those that are asked for, reveal nothing, and that some region has."""
+        found = {modality for region in self.regions for modality in region.modalities}
+        allowed = set(self.spec.modalities) - self.withheld
+        return [modality for modality in MODALITIES if modality in found & allowed]
+
+    def rows(self, split: str) -> NDArray[np.bool_]:
+        """The labelled regions of a split."""
+        return np.asarray((self.splits == split) & np.isfinite(self.labels))
+
+    def tasks(self, modality: Modality, *, tools: bool = True) -> dict[int, Task]:
+        """By row, the task of each region that has the modality."""
+        barred = self.withheld | ({"search_web"} if self.search is None else set())
+        wanted = [name for name in self.spec.tools if tools and name not in barred]
+        return {
+            row: Task(region, modality, self.target, usable_tools(region, modality, wanted), self.search)
+            for row, region in enumerate(self.regions)
+            if getattr(region, modality)
+        }
