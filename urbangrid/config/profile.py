@@ -3,8 +3,10 @@
 import re
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
+from urbangrid.config.models import ModelSpec
+from urbangrid.config.providers import check_base_url
 from urbangrid.config.section import FIRST_YEAR, LAST_YEAR, Folded, Names, Section, as_list
 
 Modality = Literal["satellite", "buildings", "poi", "text"]
@@ -75,8 +77,7 @@ class SplitSpec(Section):
 class SearchSpec(Section):
     """Wikipedia, unless a SearXNG server or a folder of documents is given."""
 
-    wikipedia: str = "https://en.wikipedia.org/w/api.php"
-    searxng: str | None = None
+    searxng: Annotated[str, AfterValidator(check_base_url)] | None = None
     folder: str | None = None
     results: int = Field(3, ge=1, le=10)
 
@@ -91,7 +92,22 @@ class SearchSpec(Section):
         return self
 
 
+class CaptionSpec(Section):
+    """For regions that have a satellite image and no text."""
+
+    model: ModelSpec
+    min_clip_score: float | None = Field(None, ge=0, le=2.5)
+    """Captions that match their image less well are dropped. The paper's threshold is 0.6."""
+    clip: str = "openai/clip-vit-base-patch32"
+
+    @classmethod
+    def expand_shorthand(cls, value: Any) -> Any:
+        return {"model": value} if isinstance(value, str) else value
+
+
 class CorpusSpec(Section):
+    teacher: ModelSpec | None = None
+    """By default a rule-based one."""
     sft: int = Field(300, ge=0, le=1_000_000)
     rl: int = Field(1000, ge=0, le=1_000_000)
     max_error: float = Field(1.5, gt=0)
@@ -155,11 +171,18 @@ class ProfileSpec(Section):
     seed: int = Field(0, ge=0, lt=2**31)
     split: SplitSpec = SplitSpec()
     modalities: Annotated[list[Annotated[Modality, Folded]], Listed] = Field(list(MODALITIES), min_length=1)
-    gazetteer: Annotated[str, BeforeValidator(_none_if_off)] = "https://download.geonames.org/export/dump"
-    """The URL or folder of GeoNames' files, or `none`."""
+    gazetteer: Annotated[str, BeforeValidator(_none_if_off)] = "geonames"
+    """`geonames` to download its files, a folder that holds them, or `none`."""
     tools: Annotated[list[Annotated[ToolName, Folded]], Listed] = Field(list(TOOL_NAMES))
     max_tool_turns: int = Field(MAX_TOOL_TURNS, ge=1, le=16)
     search: SearchSpec = SearchSpec()
+    captions: CaptionSpec | None = None
+    model: ModelSpec | None = None
+    """The language model behind every agent. Without one, the agents are gradient-boosted trees."""
+    tuned: bool = False
+    """Whether `model` was trained on this project's corpora."""
+    arbiter: ModelSpec | None = None
+    """The judge of the Agent-Arbiter comparison; by default `model`."""
     corpus: CorpusSpec = CorpusSpec()
     collaboration: CollaborationSpec = CollaborationSpec()
     ablations: AblationSpec = AblationSpec()

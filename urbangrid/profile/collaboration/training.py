@@ -1,22 +1,20 @@
 """Train the collaboration on what the agents said, and apply it."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import safetensors.torch
 import torch
-from numpy.typing import NDArray
 
 from urbangrid.config.profile import CollaborationSpec
 from urbangrid.geodesy import Floats
 from urbangrid.profile.collaboration.network import Collaboration, Verdict
+from urbangrid.profile.embedding import Encoder
 from urbangrid.profile.panel import Mask, Panel
 from urbangrid.profile.scale import TOP_SCORE
-
-Encoder = Callable[[Sequence[str]], NDArray[np.float32]]
 
 # Each round's opinions are trained too, as the next round's edges are drawn from them.
 _ROUND_WEIGHT = 0.2

@@ -1,0 +1,48 @@
+"""The ways to combine agents without letting them talk. Each gives NaN where no agent spoke."""
+
+import warnings
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.neural_network import MLPRegressor
+
+from urbangrid.geodesy import Floats
+from urbangrid.profile.panel import Mask, Panel
+from urbangrid.profile.scale import TOP_SCORE
+
+VOTE_BIN = 1.0
+# An agent that reports no confidence at all still counts where it is the only one.
+_LEAST_WEIGHT = 1e-6
+
+
+def weighted_mean(panel: Panel) -> Floats:
+    """AgentBlender_w."""
+    return _mean(panel, _weights(panel))
+
+
+def majority_vote(panel: Panel) -> Floats:
+    """AgentBlender_v: the mean of the predictions in the fullest bin. Confidence breaks a tie."""
+    bins = np.floor(panel.predictions / VOTE_BIN)
+    together = bins[:, :, None] == bins[:, None, :]
+    support = (together * (1 + _weights(panel) / (len(panel.agents) + 1))[:, None, :]).sum(axis=2)
+    return _mean(panel, together[np.arange(len(bins)), support.argmax(axis=1)].astype(float))
+
+
+def fusion(panel: Panel, labels: Floats, training: Mask, seed: int) -> Floats:
+    """AgentFusion: a small MLP on the agents' predictions and confidences."""
+    filled = np.where(panel.present, panel.predictions, weighted_mean(panel)[:, None]) / TOP_SCORE
+    features = np.nan_to_num(np.column_stack([filled, _weights(panel), panel.present])) - 0.5
+    rows = training & panel.heard
+    network = MLPRegressor(hidden_layer_sizes=(32,), solver="lbfgs", alpha=0.1, max_iter=200, random_state=seed)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        network.fit(features[rows], labels[rows] / TOP_SCORE)
+    return np.where(panel.heard, network.predict(features).clip(0, 1) * TOP_SCORE, np.nan)
+
+
+def _weights(panel: Panel) -> Floats:
+    return np.where(panel.present, np.maximum(panel.confidences, _LEAST_WEIGHT), 0)
+
+
+def _mean(panel: Panel, weights: Floats) -> Floats:
+    total = np.where(panel.heard, weights.sum(axis=1), np.nan)
+    return (np.nan_to_num(panel.predictions) * weights).sum(axis=1) / total

@@ -1,0 +1,144 @@
+"""A corpus as trainers read it: TRL's conversations with tool calls, and VeRL's Parquet."""
+
+import json
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, Literal, Self
+
+import pyarrow as pa
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from urbangrid.chat import Message, Picture
+from urbangrid.config.profile import Modality
+from urbangrid.profile.corpus import Example
+from urbangrid.profile.scale import TOP_SCORE
+from urbangrid.profile.tools import TOOLS
+
+_VERL_IMAGE = "<image>"
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class Function(_Strict):
+    name: str
+    arguments: dict[str, Any]
+
+
+class Call(_Strict):
+    type: Literal["function"] = "function"
+    function: Function
+
+
+class Turn(_Strict):
+    role: Literal["system", "user", "assistant", "tool"]
+    content: str | list[dict[str, str]]
+    name: str | None = None
+    tool_calls: list[Call] | None = None
+
+
+class Record(_Strict):
+    """One line of `sft.jsonl`, which has `messages`, or of `rl.jsonl`, which has `prompt`."""
+
+    region_id: str
+    indicator: str
+    modality: Modality
+    teacher: str
+    synthetic: bool
+    label: Annotated[float, Field(ge=0, le=TOP_SCORE)]
+    tools: list[dict[str, Any]]
+    messages: list[Turn] | None = None
+    prompt: list[Turn] | None = None
+    images: list[str] | None = None
+    """Paths within the output, in the order of the image parts. Absent from a corpus that has no image."""
+
+    @property
+    def turns(self) -> list[Turn]:
+        return self.messages or self.prompt or []
+
+    @model_validator(mode="after")
+    def _well_formed(self) -> Self:
+        if not self.turns or self.turns[-1].role != ("assistant" if self.messages else "user"):
+            raise ValueError("a trajectory ends with the assistant, and a prompt with the user")
+        called = [call.function.name for turn in self.turns for call in turn.tool_calls or ()]
+        if called != [turn.name for turn in self.turns if turn.role == "tool"]:
+            raise ValueError("each call needs its result")
+        if not set(called) <= {tool["function"]["name"] for tool in self.tools}:
+            raise ValueError("a tool is called that was not on offer")
+        parts = [part for turn in self.turns if isinstance(turn.content, list) for part in turn.content]
+        if sum(part["type"] == "image" for part in parts) != len(self.images or ()):
+            raise ValueError("each image part needs its image")
+        return self
+
+
+def to_record(
+    example: Example, teacher: str, keep: Callable[[Picture], str] | None, *, synthetic: bool = False
+) -> Record:
+    """`keep` saves a picture and gives its path. Without it, content is plain text, as text models want."""
+    trajectory = example.trajectory
+    task, results = trajectory.task, iter(trajectory.steps)
+
+    def turn(message: Message) -> Turn:
+        parts = [{"type": "text", "text": p} if isinstance(p, str) else {"type": "image"} for p in message.parts]
+        calls = [Call(function=Function(name=c.name, arguments=json.loads(c.arguments))) for c in message.tool_calls]
+        return Turn(
+            role=message.role,
+            content=parts if keep else message.text,
+            name=next(results).call.name if message.role == "tool" else None,
+            tool_calls=calls or None,
+        )
+
+    turns = list(map(turn, trajectory.messages))
+    return Record(
+        region_id=task.region.region_id,
+        indicator=task.target.column,
+        modality=task.modality,
+        teacher=teacher,
+        synthetic=synthetic,
+        label=example.label,
+        tools=[TOOLS[name].schema() for name in task.tools],
+        messages=turns if trajectory.answer else None,
+        prompt=None if trajectory.answer else turns,
+        images=[keep(p) for message in trajectory.messages for p in message.pictures] if keep else None,
+    )
+
+
+def json_lines(records: Sequence[Record]) -> bytes:
+    return "".join(record.model_dump_json(exclude_none=True) + "\n" for record in records).encode()
+
+
+def verl_table(records: Sequence[Record], read: Callable[[str], bytes]) -> pa.Table:
+    """Parquet has no type for free-form JSON, so calls' arguments and tools' schemas are JSON text."""
+    return pa.Table.from_pylist([_verl_row(record, index, read) for index, record in enumerate(records)])
+
+
+def _verl_row(record: Record, index: int, read: Callable[[str], bytes]) -> dict[str, Any]:
+    task = {"region_id": record.region_id, "indicator": record.indicator, "modality": record.modality}
+    names = [tool["function"]["name"] for tool in record.tools]
+    row: dict[str, Any] = {
+        "data_source": f"urbangrid/{record.indicator}",
+        "images": [{"bytes": read(path)} for path in record.images or ()],
+        "extra_info": task | {"index": index, "teacher": record.teacher, "synthetic": record.synthetic},
+    }
+    turns = list(map(_verl_turn, record.turns))
+    if record.messages:
+        return row | {"messages": turns, "tools": json.dumps(record.tools)}
+    # VeRL gives every prompt every tool, so each tool is told whether this one may use it.
+    tools_kwargs = {name: {"create_kwargs": task | {"offered": name in names}} for name in TOOLS}
+    return row | {
+        "prompt": turns,
+        "ability": "urban_profiling",
+        "agent_name": "tool_agent",
+        "reward_model": {"style": "rule", "ground_truth": record.label},
+        "extra_info": row["extra_info"] | {"need_tools_kwargs": True, "tools_kwargs": tools_kwargs},
+    }
+
+
+def _verl_turn(turn: Turn) -> dict[str, Any]:
+    content = turn.content
+    text = content if isinstance(content, str) else "".join(part.get("text", _VERL_IMAGE) for part in content)
+    calls = [
+        {"type": "function", "function": {"name": c.function.name, "arguments": json.dumps(c.function.arguments)}}
+        for c in turn.tool_calls or ()
+    ]
+    return {"role": turn.role, "content": text} | ({"tool_calls": calls} if calls else {})

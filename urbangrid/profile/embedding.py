@@ -1,0 +1,15 @@
+"""Rationales as vectors."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.feature_extraction.text import HashingVectorizer
+
+Encoder = Callable[[Sequence[str]], NDArray[np.float32]]
+HASHING = "hashing"
+
+
+def hash_words(texts: Sequence[str]) -> NDArray[np.float32]:
+    """Counts of words and short phrases, of unit length. It needs no weights, and knows no synonyms."""
+    return HashingVectorizer(n_features=384, ngram_range=(1, 3), dtype=np.float32).transform(texts).toarray()
