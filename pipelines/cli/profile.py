@@ -1,5 +1,137 @@
-"""Commands for profile."""
+"""`urbangrid profile`, `explain` and `predict`."""
+
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from pipelines.cli.common import Config, Output, console, error_console
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from assets.build.workspace import Workspace
+
 commands = typer.Typer()
+
+_ROWS_SHOWN = 10
+
+
+@commands.command()
+def profile(config: Config, output: Output = None) -> None:
+    """Estimate indicators for a set of places with tool-using agents, and score each method."""
+    profile_and_report(_open(config, output))
+
+
+@commands.command()
+def explain(
+    config: Config,
+    region: Annotated[str, typer.Argument(help="A region_id.", metavar="REGION", show_default=False)],
+    indicator: Annotated[str | None, typer.Option(help="By default the first target.")] = None,
+    output: Output = None,
+) -> None:
+    """Draw one region's evidence, its agents' tool calls, and their graph round by round."""
+    store = _open(config, output).store
+
+    from urbangrid.profile.drawing import draw
+    from urbangrid.profile.explanation import Explanation
+
+    explanation = Explanation.of(store, region, indicator and indicator.lower())
+    name = f"profile/explanations/{_file_name(f'{region}-{explanation.indicator}')}.png"
+    store.publish(name, draw(explanation))
+    console.print(explanation.text())
+    console.print(f"\nPicture: {store.locate(name)}")
+
+
+@commands.command()
+def predict(
+    config: Config,
+    places: Annotated[Path, typer.Argument(help="A CSV or Parquet file with lon and lat.", metavar="PLACES")],
+    output: Output = None,
+) -> None:
+    """Apply the model that `profile` saved to new places, which need no labels."""
+    workspace = _open(config, output)
+
+    from assets.profile.new_places import predict_places
+    from urbangrid.profile.files import to_parquet
+
+    with _progress():
+        table, notes = predict_places(workspace, places)
+    name = f"profile/new/{_file_name(places.stem)}.parquet"
+    workspace.store.publish(name, to_parquet(table))
+    shown = ["region_id", "indicator", "prediction", "prediction_value", "lower_value", "upper_value"]
+    console.print(table[shown].head(_ROWS_SHOWN).to_string(index=False, float_format="{:,.2f}".format, na_rep="-"))
+    if table["synthetic"].any():
+        notes.append("the model learnt from synthetic regions")
+    for note in notes:
+        console.print(f"note: {note}")
+    console.print(f"{len(table):,} predictions: {workspace.store.locate(name)}")
+
+
+def profile_and_report(workspace: "Workspace") -> None:
+    from assets.profile.profiling import Profiling
+    from assets.profile.stages import STAGES
+    from pipelines.profile import run_profile
+    from urbangrid.profile import files
+
+    with _progress():
+        ran = run_profile(workspace)
+    store, profiling = workspace.store, Profiling(workspace)
+    for (indicator, split), rows in files.read_frame(store, files.SCORES).groupby(["indicator", "split"]):
+        _print_scores(f"{indicator}, {split} regions", rows)
+    console.print()
+    for name, stage in STAGES.items():
+        if (record := stage.record(profiling)) and name != "scores":
+            console.print(f"{name:<12}" + ", ".join(f"{key} {value}" for key, value in record["facts"].items()))
+            for note in record["notes"]:
+                console.print(f"{'':<14}{note}")
+    console.print(f"\n{'Predictions' if ran else 'Nothing was stale. Predictions'}: {store.locate(files.PREDICTIONS)}")
+
+
+def _print_scores(title: str, rows: "pd.DataFrame") -> None:
+    from rich import box
+    from rich.table import Table
+
+    def figure(row: dict[str, float], name: str) -> str:
+        return f"{row[name]:.3f} ({row[f'{name}_low']:.2f} to {row[f'{name}_high']:.2f})".replace("nan", "-")
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table.add_column("method", overflow="fold")
+    for heading in ("R² (95 %)", "Spearman (95 %)", "covers", "n"):
+        table.add_column(heading, justify="right", no_wrap=True)
+    for row in rows.to_dict("records"):
+        coverage = f"{row['coverage']:.0%}" if row["regions"] else "-"
+        table.add_row(row["method"], figure(row, "r2"), figure(row, "spearman"), coverage, str(row["regions"]))
+    console.print(f"\n{title}{' (synthetic)' if rows['synthetic'].any() else ''}")
+    console.print(table)
+
+
+def _open(config: str, output: str | None) -> "Workspace":
+    from urbangrid.config import load_project
+
+    project = load_project(config, output)
+
+    from assets.build.workspace import Workspace
+
+    return Workspace(project)
+
+
+def _file_name(text: str) -> str:
+    return re.sub(r"[^\w-]", "_", text)[-100:]
+
+
+@contextmanager
+def _progress() -> Iterator[None]:
+    from assets.profile.profiling import progress
+
+    handler = logging.StreamHandler(error_console.file)
+    progress.setLevel(logging.INFO)
+    progress.addHandler(handler)
+    try:
+        yield
+    finally:
+        progress.removeHandler(handler)

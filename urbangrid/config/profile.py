@@ -34,6 +34,8 @@ class RegionsSpec(Section):
 
     path: str | None = None
     grid: bool = False
+    cities: Names = Field(default_factory=list)
+    """Whose cells; by default every city's."""
     sample: int | None = Field(None, ge=1, le=MAX_REGIONS)
     unseen_countries: Annotated[list[str], Listed] = Field(default_factory=list)
     """Countries that the sample leaves out, and from which `unseen_sample` more places are drawn."""
@@ -58,6 +60,8 @@ class RegionsSpec(Section):
     def _one_kind(self) -> Self:
         if sum(map(bool, (self.path, self.grid, self.sample))) != 1:
             raise ValueError("give one of 'path', 'grid' and 'sample'")
+        if self.cities and not self.grid:
+            raise ValueError("'cities' goes with 'grid: true'")
         if self.unseen_countries and not self.sample:
             raise ValueError("'unseen_countries' goes with 'sample'")
         return self

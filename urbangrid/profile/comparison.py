@@ -1,6 +1,6 @@
 """From the agents' opinions on one indicator to every method's predictions."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -32,7 +32,7 @@ class Comparison:
         return COLLABORATION if self.collaborator else WEIGHTED_BLEND
 
 
-def compare(opinions: pd.DataFrame, labels: pd.DataFrame, spec: ProfileSpec, encode: Encoder | None) -> Comparison:
+def compare(opinions: pd.DataFrame, labels: pd.DataFrame, spec: ProfileSpec, encode: Encoder | None, on_training: Callable[[str], None] = lambda _: None) -> Comparison:
     """`labels` has `region_id`, `split` and `label`. With no encoder, it ends with the blends."""
     scores = labels["label"].to_numpy(float)
     training, validation = ((labels["split"] == s).to_numpy() & np.isfinite(scores) for s in (TRAIN, VALIDATION))
@@ -68,6 +68,7 @@ def compare(opinions: pd.DataFrame, labels: pd.DataFrame, spec: ProfileSpec, enc
 
     for suffix, run, settings in _variants(spec):
         if run in panels:
+            on_training(COLLABORATION + suffix)
             trained = Collaborator.train(panels[run], scores, training, validation, settings, encode, spec.seed)
             result.predictions[COLLABORATION + suffix] = trained.predict(panels[run])
             result.collaborator = result.collaborator or trained

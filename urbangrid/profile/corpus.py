@@ -5,6 +5,8 @@ things, and the model client's cache answers those that were done.
 """
 
 from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import Any
 from dataclasses import dataclass, field, replace
 from itertools import compress, islice
 
@@ -43,7 +45,7 @@ def corpus_rows(study: Study) -> Mask:
     return np.asarray(study.rows(TRAIN) & (study.folds != RESERVED_FOLD))
 
 
-def curate(study: Study, teacher: Teacher) -> Corpus:
+def curate(study: Study, teacher: Teacher, watch: Callable[[Any], Iterable[Any]] = iter) -> Corpus:
     """A region and modality is used once, so a small training split gives fewer than were asked for."""
     spec, corpus = study.spec, Corpus(teacher.name)
     pool = _shuffled_tasks(study)
@@ -56,7 +58,7 @@ def curate(study: Study, teacher: Teacher) -> Corpus:
 
     untried, taught = iter(range(len(pool))[: _TRIES_PER_TRAJECTORY * spec.corpus.sft]), set()
     while batch := list(islice(untried, spec.corpus.sft - len(corpus.sft))):
-        trajectories = dict(in_parallel(teach, batch, teacher.concurrency))
+        trajectories = dict(watch(in_parallel(teach, batch, teacher.concurrency)))
         for index in batch:
             example = Example(trajectories[index], pool[index][1])
             if reason := rejection(example, spec.corpus.max_error):

@@ -7,6 +7,7 @@ from itertools import pairwise
 import geopandas as gpd
 import numpy as np
 import shapely
+from PIL import Image
 from rasterio.features import rasterize
 from rasterio.transform import from_bounds
 from scipy.spatial import KDTree
@@ -17,6 +18,7 @@ from urbangrid.grid import Grid
 POI_RADIUS_M = 1000
 MAP_SIDE = 64
 UNKNOWN_HEIGHT = -1.0
+_WHITE = 2**16 - 1
 _COARSE_SIDE = 8
 _HEIGHT_CLASSES_M = (0, 6, 12, 24, 50, 100, np.inf)
 
@@ -48,6 +50,16 @@ def height_maps(grid: Grid, buildings: gpd.GeoDataFrame) -> Iterator[Floats]:
             transform = from_bounds(*cell.bounds, MAP_SIDE, MAP_SIDE)
             rasterize(zip(footprints[found], heights[found], strict=True), out=pixels, transform=transform)
         yield pixels
+
+
+def height_image(pixels: Floats) -> Image.Image:
+    """A 16-bit grey image of decimetres. White stands for a building of unknown height."""
+    return Image.fromarray(np.where(pixels < 0, _WHITE, np.ceil(pixels * 10)).astype(np.uint16))
+
+
+def heights_of(image: Image.Image) -> Floats:
+    stored = np.asarray(image, float)
+    return np.where(stored == _WHITE, UNKNOWN_HEIGHT, stored / 10)
 
 
 def describe_heights(pixels: Floats) -> Description:

@@ -80,6 +80,18 @@ def _places(points: pd.DataFrame, polygons: Geometries) -> gpd.GeoDataFrame:
     return gpd.GeoDataFrame(table.reset_index(drop=True), geometry=polygons, crs=LONLAT)
 
 
+def radii_m(places: gpd.GeoDataFrame) -> Floats:
+    """From each place's centre to the north-east corner of its box."""
+    _, _, east, north = shapely.bounds(places.geometry.to_numpy()).T
+    return WGS84.inv(places["lon"].to_numpy(), places["lat"].to_numpy(), east, north)[2]
+
+
+def usual_side_m(places: gpd.GeoDataFrame) -> float:
+    """The side of a square with the median area of the first thousand places."""
+    areas = [abs(WGS84.geometry_area_perimeter(polygon)[0]) for polygon in places.geometry.head(1000)]
+    return round(float(np.median(areas)) ** 0.5)
+
+
 def clusters(places: pd.DataFrame, degrees: float) -> list[Indices]:
     """The rows in each tile of the globe; all of them together if they would fit in one."""
     coordinates = places[["lon", "lat"]].to_numpy()

@@ -1,0 +1,114 @@
+"""The stages in which agents use their tools: writing corpora, and giving opinions."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import pandas as pd
+
+from assets.profile.profiling import Product, Profiling, counted
+from sources.models import open_model
+from sources.profile.search import open_search
+from urbangrid.chat import Picture
+from urbangrid.config.models import ModelSpec
+from urbangrid.profile import files
+from urbangrid.profile.corpus import corpus_rows, curate
+from urbangrid.profile.corpus_formats import Record, json_lines, to_record, verl_table
+from urbangrid.profile.opinions import NO_TOOLS, WITH_TOOLS, Agents, Opinion, opinions_table
+from urbangrid.profile.safeguards import withheld
+from urbangrid.profile.study import Study
+from urbangrid.profile.teachers import ModelTeacher, RuleTeacher, Teacher
+from urbangrid.store import parquet_bytes
+
+
+def _rollout_inputs(profiling: Profiling, *models: ModelSpec | None) -> list[object]:
+    spec, project = profiling.spec, profiling.project
+    searches = "search_web" in spec.tools
+    return [
+        spec.model_dump(include={"modalities", "tools", "max_tool_turns"}),
+        searches and [open_search(spec.search, project).recipe, spec.search.results, project.offline],
+        [(t.column, t.title, t.definition, sorted(withheld(t, project))) for t in profiling.targets],
+        [model and open_model(model, project).fingerprint for model in models],
+    ]
+
+
+def corpus_inputs(profiling: Profiling) -> object:
+    corpus = profiling.spec.corpus
+    return [*_rollout_inputs(profiling, corpus.teacher), corpus.model_dump(exclude={"teacher"}), profiling.spec.seed]
+
+
+def make_corpus(profiling: Profiling) -> Product:
+    spec, product = profiling.spec.corpus, Product()
+    synthetic = set(files.read_places(profiling.store).query("synthetic")["region_id"])
+    corpora = {}
+    for study in profiling.studies():
+        teacher: Teacher = (
+            ModelTeacher(open_model(spec.teacher, profiling.project))
+            if spec.teacher
+            else RuleTeacher(study, corpus_rows(study))
+        )
+        corpora[study.target.column] = curate(study, teacher, partial(counted, what="trajectories"))
+
+    def keep(picture: Picture) -> str:
+        return profiling.keep_image(picture.data, str(picture.open().format).lower().replace("jpeg", "jpg"))
+
+    has_images = any(e.trajectory.task.modality == "satellite" for c in corpora.values() for e in c.sft + c.rl)
+    for part, wanted in (("sft", spec.sft), ("rl", spec.rl)):
+        records: list[Record] = []
+        for indicator, corpus in corpora.items():
+            examples = getattr(corpus, part)
+            for example in examples:
+                is_synthetic = example.trajectory.task.region.region_id in synthetic
+                records.append(to_record(example, corpus.teacher, keep if has_images else None, synthetic=is_synthetic))
+            if len(examples) < wanted:
+                product.note(f"{indicator} has {len(examples):,} {part.upper()} records, not {wanted:,}: too few training regions are left, or pass the filters")
+        product.files[f"{files.CORPUS}/{part}.jsonl"] = json_lines(records)
+        product.files[f"{files.CORPUS}/verl/{part}.parquet"] = parquet_bytes(verl_table(records, profiling.store.read_bytes))
+        product.facts[part] = len(records)
+    for corpus in corpora.values():
+        product.facts["teacher"] = corpus.teacher
+        for reason, count in corpus.rejected.items():
+            product.facts[f"dropped for {reason}"] = product.facts.get(f"dropped for {reason}", 0) + count
+    return product
+
+
+def opinion_inputs(profiling: Profiling) -> object:
+    spec = profiling.spec
+    return [*_rollout_inputs(profiling, spec.model, spec.arbiter), spec.tuned, spec.ablations.tools]
+
+
+def make_opinions(profiling: Profiling) -> Product:
+    from urbangrid.profile.light_agents import LightAgents, nightlight_only
+    from urbangrid.profile.model_agents import ModelAgents
+
+    spec, project, product = profiling.spec, profiling.project, Product()
+    model, arbiter = (ModelAgents(open_model(m, project)) if m else None for m in (spec.model, spec.arbiter))
+    tables, examples = [], []
+    for study in profiling.studies():
+        light = LightAgents()
+        agents: Agents = model or light
+        own = _collect(study, agents.consult(study, WITH_TOOLS))
+        others = [agents.in_sequence(study), (arbiter or agents).arbitrate(study, own), nightlight_only(study)]
+        if spec.ablations.tools and spec.tools:
+            others.append(agents.consult(study, NO_TOOLS))
+        tables += [own, *(_collect(study, opinions) for opinions in others)]
+        if not model:
+            examples.append(light.examples(study).assign(indicator=study.target.column))
+        for name in sorted(study.withheld):
+            product.note(f"{name} is withheld from the agents for {study.target.column}, as it would reveal it")
+        for problem, count in own["problem"].value_counts().items():
+            product.note(f"{count:,} of {len(own):,} rollouts on {study.target.column} have no answer: {problem}")
+    table = pd.concat(tables, ignore_index=True)
+    product.files = {
+        files.OPINIONS: files.to_parquet(table),
+        files.EXAMPLES: files.to_parquet(pd.concat(examples) if examples else pd.DataFrame()),
+    }
+    product.facts = {
+        "agents": spec.model.name if spec.model else "light",
+        "arbiter": judge.name if (judge := spec.arbiter or spec.model) else "light",
+        "opinions": int(table["run"].eq(WITH_TOOLS).sum()),
+    }
+    return product
+
+
+def _collect(study: Study, opinions: Iterator[Opinion]) -> pd.DataFrame:
+    return opinions_table(counted(opinions, f"opinions on {study.target.column}")).assign(indicator=study.target.column)

@@ -1,0 +1,119 @@
+"""Ask the project's sources about regions, a cluster at a time, and fetch little more than the regions."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+
+from assets.build.measurers import measurer_for
+from assets.profile.profiling import Product, Profiling, counted
+from sources.profile.scattered import light_request
+from sources.provider import Request
+from sources.registry import comes_from_osm
+from urbangrid.catalog import Indicator
+from urbangrid.errors import MissesCityError, naming
+from urbangrid.geodesy import Floats
+from urbangrid.profile.places import clusters, grid_over
+from urbangrid.provenance import Gap, Status
+
+# A file is read a UTM zone at a time. What is fetched by the square kilometre, a neighbourhood at a time.
+_ZONE_DEGREES, _NEIGHBOURHOOD_DEGREES = 6, 0.1
+_FETCHED_BY_AREA = ("osm", "land_use", "buildings", "satellite", "street")
+_NO_CITY = "regions"
+
+
+class Areas:
+    """With `whole_cities`, the places are cities' cells, and share their downloads with `urbangrid build`."""
+
+    def __init__(self, profiling: Profiling, places: gpd.GeoDataFrame, *, whole_cities: bool) -> None:
+        self.profiling, self.places, self.whole_cities = profiling, places, whole_cities
+        known = places["city"].str.lower().where(lambda city: city.isin(profiling.project.cities))
+        self._by_city = dict(list(places.groupby(known.fillna(_NO_CITY))))
+
+    def recipe(self, source: str, of: Callable[[Request], object], year: int | None = None) -> list[object]:
+        """All that a source's data depends on, in each city that may have its own."""
+        recipes: list[object] = []
+        for city, places in self._by_city.items():
+            try:
+                with naming(source):
+                    recipes.append(of(self._request(source, str(city), places.head(1), year)))
+            except Gap as gap:
+                recipes.append(gap.reason)
+        return recipes
+
+    def visit(
+        self, source: str, work: Callable[[Request], dict[str, Any]], year: int | None = None
+    ) -> tuple[dict[str, Any], str | None]:
+        """What `work` finds for each region id, and why any is missing."""
+        found: dict[str, Any] = {}
+        reason = None
+        groups = list(self._groups(source))
+        for city, places in counted(groups, source, len(groups)):
+            request = self._request(source, city, places, year)
+            try:
+                with naming(source):
+                    by_cell = work(request)
+            except (Gap, MissesCityError) as gap:
+                reason = reason or str(gap)
+                if isinstance(gap, Gap) and gap.status is Status.NOT_CONFIGURED and len(self._by_city) == 1:
+                    break
+                continue
+            ids = set(places["region_id"])
+            for cell, value in by_cell.items():
+                if (region := cell if cell in ids else f"{city}-{cell}") in ids:
+                    found[region] = value
+        return found, reason
+
+    def measure(self, indicator: Indicator, product: Product) -> tuple[Floats, str | None]:
+        """An indicator's value in each place, NaN where there is none, and why."""
+        measurer = measurer_for(indicator.source)
+
+        def work(request: Request) -> dict[str, Any]:
+            request = self.lightened(request, [indicator.column])
+            if not (plan := measurer.plan(request)).status.has_data:
+                raise Gap(plan.status, str(plan.reason))
+            measurement = measurer.measure(request, [indicator])
+            record = measurement.records[0]
+            if not record.status.has_data:
+                raise Gap(record.status, str(record.reason))
+            product.credit(indicator.column, record)
+            return dict(zip(request.grid.ids, measurement.columns[indicator.column], strict=True))
+
+        values, reason = self.visit(indicator.source, work)
+        return np.array([values.get(region, np.nan) for region in self.places["region_id"]], float), reason
+
+    def lightened(self, request: Request, columns: list[str], margin_m: float = 0) -> Request:
+        return request if self.whole_cities else light_request(request, columns, margin_m)
+
+    def _groups(self, source: str) -> Iterator[tuple[str, gpd.GeoDataFrame]]:
+        for city, places in self._by_city.items():
+            if self.whole_cities:
+                yield str(city), places
+                continue
+            small = source in _FETCHED_BY_AREA and not self._is_one_file(source, str(city), places)
+            for rows in clusters(places, _NEIGHBOURHOOD_DEGREES if small else _ZONE_DEGREES):
+                yield str(city), places.iloc[rows]
+
+    def _is_one_file(self, source: str, city: str, places: gpd.GeoDataFrame) -> bool:
+        request = self._request(source, city, places.head(1), None)
+        try:
+            request = replace(request, source="osm") if comes_from_osm(request) else request
+        except Gap:
+            return True
+        return any("." in path for path in request.spec.paths(request.year))
+
+    def _request(self, source: str, city: str, places: gpd.GeoDataFrame, year: int | None) -> Request:
+        profiling = self.profiling
+        year = year or profiling.year
+        if not self.whole_cities:
+            return Request(profiling.project, source, city, year, grid_over(places))
+        site = profiling.workspace.site(city)
+        return Request(profiling.project, source, city, year, site.grid, site.boundary.country)
+
+
+def source_recipe(request: Request) -> object:
+    """The plan's status is part of it, so a gap that has closed makes a stage stale."""
+    measurer = measurer_for(request.source)
+    return [measurer.version, measurer.recipe(request), measurer.plan(request).status]

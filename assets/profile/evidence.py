@@ -1,0 +1,230 @@
+"""Gather each region's modalities, and what its tools will return."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from assets.build.measurer import delivered
+from assets.build.vector_measurers import BuildingsMeasurer, _covered_share
+from assets.profile.areas import Areas, source_recipe
+from assets.profile.profiling import Product, Profiling, counted
+from assets.profile.regions import published_areas
+from sources.imagery.satellite import satellite_chips, scene_provider
+from sources.models import open_model
+from sources.profile import geonames
+from sources.profile.encoders import ClipScorer, has_torch
+from sources.provider import Request
+from sources.readers.osm import read_osm
+from sources.registry import comes_from_osm
+from urbangrid.catalog import CATALOG
+from urbangrid.chat import Picture, in_parallel
+from urbangrid.errors import MissesCityError
+from urbangrid.geodesy import LONLAT, project
+from urbangrid.profile import files, modalities
+from urbangrid.profile.captions import caption
+from urbangrid.profile.places import radii_m
+from urbangrid.profile.region import HISTORY_YEARS, Region
+from urbangrid.provenance import Gap, Status
+
+_MOST_NODATA = 0.5
+
+
+def evidence_inputs(profiling: Profiling) -> object:
+    areas, spec, project = published_areas(profiling), profiling.spec, profiling.project
+    sources = [areas.recipe(source, source_recipe) for source in ("nightlight", "osm", "buildings")]
+    scenes = [
+        areas.recipe("satellite", lambda request: scene_provider(request).recipe(request), year)
+        for year in (profiling.year, *HISTORY_YEARS)
+    ]
+    captions = spec.captions and [
+        spec.captions.model_dump(exclude={"model"}),
+        open_model(spec.captions.model, project).fingerprint,
+        has_torch(),
+    ]
+    choices = [profiling.year, sorted(spec.modalities), sorted(spec.tools), project.offline]
+    return [choices, sources, scenes, captions, geonames.gazetteer_recipe(spec.gazetteer, project)]
+
+
+def make_evidence(profiling: Profiling) -> Product:
+    product = Product()
+    table = files.evidence_table(gather(published_areas(profiling), product))
+    product.files[files.EVIDENCE] = files.to_parquet(table)
+    shown = [*profiling.spec.modalities, "address", "nightlight"]
+    product.facts = table[shown].count().to_dict()
+    return product
+
+
+def gather(areas: Areas, product: Product) -> list[Region]:
+    """A source that has nothing for a region leaves that modality out, and a note in `product`."""
+    profiling, places = areas.profiling, areas.places
+    spec, sources = profiling.spec, _Sources(areas, product)
+    given = places[["text", "poi"]].astype(object).where(places[["text", "poi"]].notna(), None)
+    sees = "satellite" in spec.modalities
+    chips = sources.chips(profiling.year) if sees or spec.captions else {}
+    poi = sources.poi() if "poi" in spec.modalities and places["poi"].isna().any() else {}
+    buildings = sources.buildings() if "buildings" in spec.modalities else {}
+    lights = sources.lights() if "nightlight" in spec.tools else {}
+    names = sources.names()
+    history = {}
+    if sees and chips and "historical_imagery" in spec.tools:
+        history = {year: chips if year == profiling.year else sources.earlier(year) for year in HISTORY_YEARS}
+
+    regions = []
+    for place, (text, given_poi), radius in zip(places.itertuples(), given.to_numpy(), radii_m(places), strict=True):
+        key = place.region_id
+        poi_text, poi_figures = (given_poi, None) if given_poi else poi.get(key, (None, None))
+        building_text, building_figures, height_map = buildings.get(key, (None, None, None))
+        address, nearby = names.get(key, (None, None))
+        figures = {"poi": poi_figures, "buildings": building_figures}
+        region = Region(
+            region_id=key,
+            lon=place.lon,
+            lat=place.lat,
+            radius_m=radius,
+            address=address,
+            nearby=nearby,
+            satellite=chips.get(key),
+            text=text,
+            poi=poi_text,
+            buildings=building_text,
+            height_map=height_map,
+            figures={modality: found for modality, found in figures.items() if found},
+            nightlight=lights.get(key),
+            history={str(year): images[key] for year, images in history.items() if key in images},
+            read=profiling.store.read_bytes,
+        )
+        regions.append(region)
+    return sources.captioned(regions) if "text" in spec.modalities else regions
+
+
+class _Sources:
+    """Each method gives what it found, by region id."""
+
+    def __init__(self, areas: Areas, product: Product) -> None:
+        self.areas, self.product, self.profiling = areas, product, areas.profiling
+
+    def chips(self, year: int, what: str = "satellite image") -> dict[str, str]:
+        def work(request: Request) -> dict[str, Any]:
+            shown = (chip for chip in satellite_chips(request) if chip.nodata_share <= _MOST_NODATA)
+            return {chip.cell_id: self.profiling.keep_image(chip.jpeg, "jpg") for chip in shown}
+
+        return self._visit(what, "satellite", work, year)
+
+    def earlier(self, year: int) -> dict[str, str]:
+        """One file that stands for every year would show the present as the past."""
+        project, now = self.profiling.project, self.profiling.year
+        undated = {
+            city
+            for city in ("", *project.cities)
+            if (paths := project.spec("satellite", city).paths(year))
+            and paths == project.spec("satellite", city).paths(now)
+            and any("." in path and "{z}" not in path for path in paths)
+        }
+        places = self.areas.places
+        cities = places["city"].str.lower().where(lambda city: city.isin(project.cities)).fillna("")
+        if cities.isin(undated).all():
+            self.product.note(f"no image of {year}: the satellite file is the same for every year")
+            return {}
+        dated = Areas(self.profiling, places[~cities.isin(undated)], whole_cities=self.areas.whole_cities)
+        return _Sources(dated, self.product).chips(year, f"image of {year}")
+
+    def poi(self) -> dict[str, modalities.Description]:
+        def work(request: Request) -> dict[str, Any]:
+            features, covered = self._osm(request, "places", "poi_count", modalities.POI_RADIUS_M)
+            centres = shapely.get_coordinates(project(request.grid.centres, request.grid.crs, LONLAT))
+            described = zip(request.grid.ids, modalities.describe_poi(centres, features), covered, strict=True)
+            return {cell: description for cell, description, is_covered in described if is_covered}
+
+        return self._visit("points of interest", "osm", work)
+
+    def buildings(self) -> dict[str, tuple[str, dict[str, float], str]]:
+        def work(request: Request) -> dict[str, Any]:
+            if comes_from_osm(request):
+                features, covered = self._osm(replace(request, source="osm"), "buildings", "building_count")
+            else:
+                with delivered(request) as delivery:
+                    features = BuildingsMeasurer().read(request, delivery)
+                self.product.credit("buildings", delivery.origin)
+                covered = np.ones(len(request.grid), bool)
+            maps = zip(request.grid.ids, modalities.height_maps(request.grid, features), covered, strict=True)
+            return {
+                cell: (*modalities.describe_heights(heights), self._keep_heights(heights))
+                for cell, heights, is_covered in maps
+                if is_covered
+            }
+
+        return self._visit("buildings", "buildings", work)
+
+    def lights(self) -> dict[str, float]:
+        values, reason = self.areas.measure(CATALOG["nightlight_nw"], self.product)
+        found = pd.Series(values, self.areas.places["region_id"]).dropna().to_dict()
+        self._note("night light", len(found), reason)
+        return found
+
+    def names(self) -> dict[str, tuple[str | None, str | None]]:
+        try:
+            gazetteer = geonames.open_gazetteer(self.profiling.spec.gazetteer, self.profiling.project)
+        except Gap as gap:
+            self._note("address from GeoNames", 0, gap.reason)
+            return {}
+        self.product.credit("address", geonames.CREDIT)
+        return {row.region_id: gazetteer.describe(row.lon, row.lat) for row in self.areas.places.itertuples()}
+
+    def captioned(self, regions: list[Region]) -> list[Region]:
+        spec, project = self.profiling.spec.captions, self.profiling.project
+        bare = [region for region in regions if region.satellite and not region.text]
+        texts: dict[str, str | None] = {}
+        reason = "give the regions a 'text' column, or set profile.captions"
+        if spec and bare:
+            reason = "it has no image, or its caption was empty or fell short of the CLIPScore"
+            try:
+                model = open_model(spec.model, project)
+                scorer = None if spec.min_clip_score is None else ClipScorer(spec.clip, project)
+
+                def describe(region: Region) -> str | None:
+                    return caption(region.picture(region.satellite), model, scorer, spec.min_clip_score or 0)
+
+                for region, text in counted(in_parallel(describe, bare, model.concurrency), "captions", len(bare)):
+                    texts[region.region_id] = text
+            except Gap as gap:
+                if gap.status not in (Status.OFFLINE, Status.NEEDS_EXTRA):
+                    raise
+                reason = gap.reason
+            self.product.credits["text"] = {"series": f"model-labelled, by {spec.model.name}"}
+        regions = [replace(region, text=region.text or texts.get(region.region_id)) for region in regions]
+        self._note("text", sum(bool(region.text) for region in regions), reason)
+        return regions
+
+    def _osm(self, request: Request, layer: str, column: str, margin_m: float = 0) -> tuple[gpd.GeoDataFrame, Any]:
+        """A layer's features, and which cells the data covers."""
+        light = self.areas.lightened(request, [column], margin_m)
+        with delivered(light) as delivery:
+            self.product.credit(layer, delivery.origin)
+            covered = _covered_share(light, delivery) > 0
+            try:
+                sha256, cache = str(delivery.origin.sha256), request.project.cache_folder
+                return read_osm(delivery.files, sha256, request.year, request.grid, [layer], cache).layers[layer], covered
+            except MissesCityError:
+                if light is request:
+                    raise
+        # Overpass was asked about this very ground, so an empty reply is an answer.
+        return gpd.GeoDataFrame({"category": [], "height_m": []}, geometry=[], crs=LONLAT), covered
+
+    def _keep_heights(self, heights: Any) -> str:
+        return self.profiling.keep_image(Picture.of(modalities.height_image(heights)).data)
+
+    def _visit(
+        self, what: str, source: str, work: Callable[[Request], dict[str, Any]], year: int | None = None
+    ) -> dict[str, Any]:
+        found, reason = self.areas.visit(source, work, year)
+        self._note(what, len(found), reason)
+        return found
+
+    def _note(self, what: str, found: int, reason: str | None) -> None:
+        if missing := len(self.areas.places) - found:
+            self.product.note(f"{missing:,} regions have no {what}: {reason or 'the source has none there'}")

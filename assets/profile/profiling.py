@@ -1,0 +1,90 @@
+"""A project's profile together with its store, and the record of what each stage last made."""
+
+import hashlib
+import logging
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from assets.build.workspace import Workspace
+from urbangrid.catalog import Indicator
+from urbangrid.errors import InputError, unknown
+from urbangrid.profile import files
+from urbangrid.provenance import Origin
+
+if TYPE_CHECKING:
+    from urbangrid.profile.study import Study
+
+Item = TypeVar("Item")
+
+progress = logging.getLogger("urbangrid.profile")
+_PROGRESS_INTERVAL_S = 15
+
+
+@dataclass
+class Product:
+    """What a stage made. Nothing of it is published until all of it is there."""
+
+    files: dict[str, bytes] = field(default_factory=dict)
+    facts: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    """What is missing, and why."""
+    credits: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    def credit(self, subject: str, origin: Origin) -> None:
+        keys = ("series", "licence", "attribution")
+        self.credits[subject] = {key: value for key, value in asdict(origin).items() if key in keys}
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+
+class Profiling:
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace, self.project, self.store = workspace, workspace.project, workspace.store
+        if self.project.profile is None:
+            raise InputError("the project file has no 'profile' section; give it 'regions' and 'targets'")
+        self.spec = self.project.profile
+        self.year = self.spec.year or max(self.project.years)
+        self.targets = list(map(self._target, self.spec.targets))
+
+    def keep_image(self, data: bytes, suffix: str = "png", folder: str = files.IMAGES) -> str:
+        """Images are named by their content, so publishing one early changes nothing that is read."""
+        name = f"{folder}/{hashlib.sha256(data).hexdigest()[:24]}.{suffix}"
+        if not self.store.exists(name):
+            self.store.publish(name, data)
+        return name
+
+    def studies(self) -> Iterator["Study"]:
+        """Each target with the published regions and labels: all that a rollout needs."""
+        from sources.profile.search import open_search
+        from urbangrid.profile.safeguards import withheld
+        from urbangrid.profile.study import Study
+
+        regions = files.read_regions(self.store)
+        search = open_search(self.spec.search, self.project) if "search_web" in self.spec.tools else None
+        for target in self.targets:
+            labels = files.read_frame(self.store, files.LABELS, indicator=target.column)
+            if labels["region_id"].tolist() != [region.region_id for region in regions]:
+                raise InputError("the labels and the evidence are of different runs; materialize both again")
+            columns = (labels[name].to_numpy() for name in ("label", "split", "fold"))
+            scores, splits, folds = columns
+            yield Study(self.spec, target, regions, scores, splits, folds, withheld(target, self.project), search)
+
+    def _target(self, column: str) -> Indicator:
+        numeric = {name: entry for name, entry in self.project.catalog.items() if entry.dtype != "string"}
+        if column in numeric:
+            return numeric[column]
+        raise InputError(f"profile.targets: {unknown('numeric indicator', column, numeric)}")
+
+
+def counted(items: Iterable[Item], what: str, total: int | None = None) -> Iterator[Item]:
+    """Say how far a long loop has come."""
+    said = time.monotonic()
+    for done, item in enumerate(items):
+        if time.monotonic() - said > _PROGRESS_INTERVAL_S:
+            progress.info("  %s: %s", what, f"{done:,} of {total:,}" if total else f"{done:,}")
+            said = time.monotonic()
+        yield item

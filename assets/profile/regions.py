@@ -1,0 +1,117 @@
+"""The first two stages: which places, and their labels and split."""
+
+import json
+from dataclasses import asdict
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+
+from assets.build.measurer import delivered, reading_options
+from assets.profile.areas import Areas, source_recipe
+from assets.profile.profiling import Product, Profiling
+from sources.local import content_hash, existing_file
+from sources.profile.geonames import gazetteer_recipe, open_gazetteer
+from sources.profile.scattered import world_population_request
+from sources.readers.raster import open_periods
+from urbangrid.config.source_specs import RasterSpec
+from urbangrid.errors import InputError, naming, unknown
+from urbangrid.grid import Grid
+from urbangrid.profile import files, places
+from urbangrid.profile.sampling import sample_points
+from urbangrid.profile.scale import RankScale
+from urbangrid.profile.splitting import TRAIN, VALIDATION, split_places
+from urbangrid.provenance import Gap
+
+
+def region_inputs(profiling: Profiling) -> object:
+    project, spec = profiling.project, profiling.spec
+    made_from: object
+    if spec.regions.path:
+        made_from = content_hash(existing_file(project, spec.regions.path), project)
+    elif spec.regions.grid:
+        made_from = {city: grid.fingerprint for city, grid in _grids(profiling).items()}
+    else:
+        people = source_recipe(world_population_request(project, profiling.year))
+        made_from = [people, profiling.year, spec.seed, gazetteer_recipe(spec.gazetteer, project)]
+    return [spec.regions.model_dump(), made_from, _synthetic_cities(profiling)]
+
+
+def make_regions(profiling: Profiling) -> Product:
+    spec = profiling.spec.regions
+    if spec.path:
+        table = places.read_points(existing_file(profiling.project, spec.path), spec.size)
+    elif spec.grid:
+        table = places.cells_of(_grids(profiling))
+    else:
+        table = places.around_points(_sample(profiling), spec.size)
+    table["synthetic"] = table["city"].str.lower().isin(_synthetic_cities(profiling))
+    facts = {"regions": len(table), "synthetic": int(table["synthetic"].sum())}
+    return Product({files.REGIONS: files.to_parquet(table)}, facts)
+
+
+def published_areas(profiling: Profiling) -> Areas:
+    return Areas(profiling, files.read_places(profiling.store), whole_cities=profiling.spec.regions.grid)
+
+
+def label_inputs(profiling: Profiling) -> object:
+    areas, spec = published_areas(profiling), profiling.spec
+    sources = [(asdict(target), areas.recipe(target.source, source_recipe)) for target in profiling.targets]
+    return [profiling.year, spec.seed, spec.split.model_dump(), sources]
+
+
+def make_labels(profiling: Profiling) -> Product:
+    areas, spec, product = published_areas(profiling), profiling.spec, Product()
+    splits = split_places(areas.places, _unseen(profiling, areas.places), spec.split, spec.seed)
+    tables, scales = [], {}
+    for target in profiling.targets:
+        with naming(f"profile.targets: {target.column}"):
+            values, reason = areas.measure(target, product)
+            reason = reason or "the source has no value there"
+            if not {TRAIN, VALIDATION} <= set(splits["split"][np.isfinite(values)]):
+                raise InputError(f"too few regions have a label in {profiling.year}: {reason}")
+            scale = RankScale.fit(values[splits["split"] == TRAIN])
+        if missing := int(np.isnan(values).sum()):
+            product.note(f"{missing:,} regions have no label for {target.column}: {reason}")
+        scales[target.column] = asdict(scale)
+        columns = {"indicator": target.column, "value": values, "label": scale.score(values)}
+        tables.append(splits.assign(**columns, synthetic=areas.places["synthetic"]))
+    product.files = {files.LABELS: files.to_parquet(pd.concat(tables)), files.SCALES: json.dumps(scales).encode()}
+    product.facts = splits["split"].value_counts().to_dict() | {"blocks": splits["block"].nunique()}
+    return product
+
+
+def _grids(profiling: Profiling) -> dict[str, Grid]:
+    if not profiling.project.cities:
+        raise InputError("profile.regions: 'grid' needs 'cities' in the project file")
+    with naming("profile.regions"):
+        cities = profiling.spec.regions.cities or profiling.project.cities
+        return {city: profiling.workspace.site(city).grid for city in cities}
+
+
+def _synthetic_cities(profiling: Profiling) -> list[str]:
+    return [name for name, city in profiling.project.cities.items() if city.synthetic]
+
+
+def _sample(profiling: Profiling) -> pd.DataFrame:
+    project, spec = profiling.project, profiling.spec
+    request = world_population_request(project, profiling.year)
+    try:
+        gazetteer = open_gazetteer(spec.gazetteer, project) if spec.regions.unseen_countries else None
+        with delivered(request) as delivery:
+            options = reading_options(RasterSpec, request, delivery)
+        with naming("profile.regions"), open_periods(delivery.files, options, profiling.year) as periods:
+            return sample_points(periods[0], spec.regions, gazetteer, spec.seed)
+    except Gap as gap:
+        raise InputError(f"profile.regions: a sample needs population and a gazetteer: {gap}") from None
+
+
+def _unseen(profiling: Profiling, table: gpd.GeoDataFrame) -> np.ndarray:
+    cities = table["city"].str.lower()
+    present = set(cities.dropna())
+    for city in profiling.spec.split.unseen_cities:
+        if city not in present:
+            hint = "" if present else "; give the regions a 'city' column"
+            raise InputError(f"profile.split.unseen_cities: {unknown('city', city, present)}{hint}")
+    countries = map(str.lower, profiling.spec.regions.unseen_countries)
+    return cities.isin([*profiling.spec.split.unseen_cities, *countries]).to_numpy(bool)

@@ -1,0 +1,92 @@
+"""The last stages: combine the opinions, save the model, and score every method."""
+
+import hashlib
+import json
+
+import pandas as pd
+
+from assets.profile.profiling import Product, Profiling, progress
+from sources.profile.encoders import has_torch, open_encoder
+from urbangrid.hashing import digest
+from urbangrid.profile import files
+from urbangrid.profile.embedding import HASHING, Encoder, hash_words
+from urbangrid.profile.places import usual_side_m
+from urbangrid.profile.saved_model import Head, ModelCard
+from urbangrid.profile.scale import RankScale
+from urbangrid.profile.scores import conformal_margin, score_table, with_intervals
+from urbangrid.provenance import Gap
+
+
+def prediction_inputs(profiling: Profiling) -> object:
+    spec = profiling.spec
+    return [spec.model_dump(include={"collaboration", "ablations", "seed", "targets"}), has_torch(), profiling.project.offline]
+
+
+def make_predictions(profiling: Profiling) -> Product:
+    from urbangrid.profile.comparison import compare
+
+    store, spec, product = profiling.store, profiling.spec, Product()
+    encoder, encode = _encoder(profiling, product)
+    scales = json.loads(files.read_file(store, files.SCALES))
+    tables, debates, heads, model_files = [], [], {}, {"examples.parquet": files.read_file(store, files.EXAMPLES)}
+    for indicator in spec.targets:
+        labels = files.read_frame(store, files.LABELS, indicator=indicator)
+        opinions = files.read_frame(store, files.OPINIONS, indicator=indicator)
+        result = compare(opinions, labels, spec, encode, lambda method: progress.info("  training %s", method))
+        scale = RankScale(**scales[indicator])
+        margins = {method: conformal_margin(labels, found) for method, found in result.predictions.items()}
+        tables += [
+            labels.drop(columns="fold").assign(method=method, **with_intervals(found, margins[method], scale))
+            for method, found in result.predictions.items()
+        ]
+        trained, method = result.collaborator, result.final_method
+        heads[indicator] = Head(
+            method=method,
+            agents=result.panel.agents,
+            scale=scale,
+            margin=margins[method],
+            validation_error=list(trained.curve) if trained else [],
+        )
+        if trained:
+            model_files[f"{indicator}.safetensors"] = trained.to_bytes()
+            rounds = [json.dumps(debate) for debate in trained.deliberate(result.panel)]
+            debates.append(labels[["region_id", "indicator"]].assign(debate=rounds))
+        product.facts["method"] = method
+
+    places = files.read_places(store)
+    card = ModelCard(spec=spec, year=profiling.year, size_m=usual_side_m(places), synthetic=bool(places["synthetic"].any()), encoder=encoder, heads=heads)
+    model_files["model.json"] = card.model_dump_json(indent=1).encode()
+    model_id = digest({name: hashlib.sha256(content).hexdigest() for name, content in model_files.items()})
+    first = ["region_id", "indicator", "method", "split", "label", "prediction", "lower", "upper"]
+    table = pd.concat(tables)
+    no_debates = pd.DataFrame(columns=["region_id", "indicator", "debate"], dtype="string")
+    product.files = {
+        files.PREDICTIONS: files.to_parquet(table[[*first, *table.columns.drop(first)]]),
+        files.DEBATES: files.to_parquet(pd.concat(debates) if debates else no_debates),
+        **{f"{files.MODELS}/{model_id}/{name}": content for name, content in model_files.items()},
+        # The pointer is published last, so it never names a model that is not whole.
+        files.CURRENT_MODEL: json.dumps({"id": model_id}).encode(),
+    }
+    product.facts |= {"methods": table["method"].nunique(), "model": model_id}
+    return product
+
+
+def _encoder(profiling: Profiling, product: Product) -> tuple[str | None, Encoder | None]:
+    if not has_torch():
+        product.note("no collaboration, only the blends: it needs torch, from the extra urbangrid[ml]")
+        return None, None
+    name = profiling.spec.collaboration.encoder
+    try:
+        return name, open_encoder(name, profiling.project)
+    except Gap as gap:
+        product.note(f"rationales are embedded by hashing their words, as {gap}")
+        return HASHING, hash_words
+
+
+def score_inputs(profiling: Profiling) -> object:
+    return None
+
+
+def make_scores(profiling: Profiling) -> Product:
+    table = score_table(files.read_frame(profiling.store, files.PREDICTIONS))
+    return Product({files.SCORES: files.to_parquet(table)}, {"rows": len(table)})

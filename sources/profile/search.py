@@ -1,0 +1,117 @@
+"""Web search for agents. Replies are cached, so a rollout that has run once repeats offline."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from html import unescape
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urljoin
+
+from sources.download import BadReply, Client, HttpError, Service
+from sources.local import content_hash
+from urbangrid.config import Project
+from urbangrid.config.profile import SearchSpec
+from urbangrid.errors import InputError
+from urbangrid.profile.tools import Document
+
+WIKIPEDIA = Service("wikipedia", "https://en.wikipedia.org", interval=0.5, connections=1)
+MAX_FOLDER_BYTES = 200_000_000
+_MARKUP = re.compile(r"<[^>]*>")
+
+
+class Wikipedia:
+    def __init__(self, project: Project, results: int) -> None:
+        self._client, self._results = Client(project, WIKIPEDIA), results
+        self.recipe: object = self._client.base
+
+    def __call__(self, query: str) -> list[Document]:
+        def check(reply: Any) -> None:
+            # An overloaded server says so in an HTTP 200.
+            if not isinstance(reply, dict) or "query" not in reply:
+                raise BadReply(f"Wikipedia sent no search results: {str(reply)[:200]}")
+
+        # Only words are sent, so that a model's punctuation is not read as search syntax.
+        if not (words := " ".join(re.sub(r'[-!"*:?~/\\|,]', " ", query).split())):
+            return []
+        parameters = {"action": "query", "format": "json", "list": "search", "srlimit": self._results}
+        reply = self._client.get("w/api.php", parameters | {"srsearch": words}).json(check=check)
+        return [
+            Document(
+                hit["title"],
+                urljoin(self._client.base, f"/wiki/{quote(hit['title'].replace(' ', '_'))}"),
+                unescape(_MARKUP.sub("", hit.get("snippet", ""))),
+            )
+            for hit in reply["query"]["search"][: self._results]
+        ]
+
+
+class Searxng:
+    def __init__(self, project: Project, url: str, results: int) -> None:
+        self._client, self._results = Client(project, Service("searxng", url, connections=2)), results
+        self.recipe: object = url
+
+    def __call__(self, query: str) -> list[Document]:
+        def check(reply: Any) -> None:
+            if not isinstance(reply, dict) or "results" not in reply:
+                raise BadReply("SearXNG sent no search results")
+            if not reply["results"] and reply.get("unresponsive_engines"):
+                raise BadReply("SearXNG's engines did not answer")
+
+        # A word that starts with '!' would choose an engine, or redirect to another site.
+        request = self._client.get("search", {"q": query.replace("!", " "), "format": "json"})
+        try:
+            hits = request.json(check=check)["results"][: self._results]
+        except HttpError as error:
+            if error.status == 403:
+                raise InputError(f"{self._client.base} refuses JSON; add it to its search.formats") from None
+            raise
+        return [Document(*(str(hit.get(key) or "") for key in ("title", "url", "content"))) for hit in hits]
+
+
+class Folder:
+    """The paragraphs of text and Markdown files, ranked by TF-IDF."""
+
+    def __init__(self, project: Project, typed: str, results: int) -> None:
+        self._folder, self._results = project.resolve(typed), results
+        found = self._folder.rglob("*")
+        self._files = sorted(file for file in found if file.suffix.lower() in (".txt", ".md") and file.is_file())
+        if not self._files:
+            raise InputError(f"profile.search.folder: {self._folder} is not a folder with .txt or .md files")
+        if sum(file.stat().st_size for file in self._files) > MAX_FOLDER_BYTES:
+            raise InputError(f"{self._folder} is past the limit of {MAX_FOLDER_BYTES // 10**6} MB of text")
+        self.recipe: object = [(file.name, content_hash(file, project)) for file in self._files]
+
+    def __call__(self, query: str) -> list[Document]:
+        paragraphs, vectorizer, vectors = self._index
+        matches = vectorizer.transform([query]) @ vectors
+        best = sorted(zip(-matches.data, matches.indices, strict=True))[: self._results]
+        return [paragraphs[index] for _, index in best]
+
+    @cached_property
+    def _index(self) -> tuple[list[Document], Any, Any]:
+        from sklearn.feature_extraction.text import TfidfVectorizer
+
+        paragraphs = [paragraph for file in self._files for paragraph in self._paragraphs(file)]
+        vectorizer = TfidfVectorizer(strip_accents="unicode", sublinear_tf=True)
+        try:
+            vectors = vectorizer.fit_transform(f"{each.title} {each.text}" for each in paragraphs)
+        except ValueError:
+            raise InputError(f"the files in {self._folder} hold no words") from None
+        return paragraphs, vectorizer, vectors.T.tocsr()
+
+    def _paragraphs(self, file: Path) -> Iterator[Document]:
+        try:
+            text = file.read_text("utf-8-sig")
+        except UnicodeDecodeError:
+            raise InputError(f"{file} is not UTF-8 text") from None
+        title, address = file.stem.replace("_", " "), file.relative_to(self._folder).as_posix()
+        for paragraph in re.split(r"\n\s*\n", text):
+            if words := paragraph.split():
+                yield Document(title, address, " ".join(words))
+
+
+def open_search(spec: SearchSpec, project: Project) -> Wikipedia | Searxng | Folder:
+    if spec.folder:
+        return Folder(project, spec.folder, spec.results)
+    return Searxng(project, spec.searxng, spec.results) if spec.searxng else Wikipedia(project, spec.results)

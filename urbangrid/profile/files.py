@@ -1,0 +1,66 @@
+"""Where profiling's files lie in the output, and how they are read back."""
+
+import io
+import json
+from collections.abc import Sequence
+from dataclasses import fields
+
+import geopandas as gpd
+import pandas as pd
+
+from urbangrid.errors import InputError
+from urbangrid.profile.region import Region
+from urbangrid.store import Store
+
+REGIONS = "profile/regions.parquet"
+LABELS = "profile/labels.parquet"
+SCALES = "profile/scales.json"
+EVIDENCE = "profile/evidence.parquet"
+IMAGES = "profile/images"
+CORPUS = "profile/corpus"
+OPINIONS = "profile/opinions.parquet"
+EXAMPLES = "profile/examples.parquet"
+PREDICTIONS = "profile/predictions.parquet"
+DEBATES = "profile/debates.parquet"
+SCORES = "profile/scores.parquet"
+MODELS = "models/collaboration"
+CURRENT_MODEL = f"{MODELS}/current.json"
+
+_STORED = [field.name for field in fields(Region) if field.name != "read"]
+_NESTED = ("figures", "history")
+
+
+def to_parquet(table: pd.DataFrame) -> bytes:
+    buffer = io.BytesIO()
+    table.to_parquet(buffer, index=False, compression="zstd")
+    return buffer.getvalue()
+
+
+def read_file(store: Store, name: str) -> bytes:
+    try:
+        return store.read_bytes(name)
+    except FileNotFoundError:
+        raise InputError(f"{store.locate(name)} does not exist; run `urbangrid profile` first") from None
+
+
+def read_frame(store: Store, name: str, **equal: str) -> pd.DataFrame:
+    """A table, or its rows that have the given values."""
+    filters = [(column, "==", value) for column, value in equal.items()]
+    return pd.read_parquet(io.BytesIO(read_file(store, name)), filters=filters or None)
+
+
+def read_places(store: Store) -> gpd.GeoDataFrame:
+    return gpd.read_parquet(io.BytesIO(read_file(store, REGIONS)))
+
+
+def evidence_table(regions: Sequence[Region]) -> pd.DataFrame:
+    table = pd.DataFrame(map(vars, regions), columns=_STORED)
+    for column in _NESTED:
+        table[column] = table[column].map(json.dumps)
+    return table.astype(dict.fromkeys(_STORED, "string") | dict.fromkeys(("lon", "lat", "radius_m", "nightlight"), float))
+
+
+def read_regions(store: Store, **equal: str) -> list[Region]:
+    table = read_frame(store, EVIDENCE, **equal)
+    rows = table.astype(object).where(table.notna(), None).to_dict("records")
+    return [Region(**row | {name: json.loads(row[name]) for name in _NESTED}, read=store.read_bytes) for row in rows]
