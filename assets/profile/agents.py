@@ -33,7 +33,11 @@ def _rollout_inputs(profiling: Profiling, *models: ModelSpec | None) -> list[obj
 
 def corpus_inputs(profiling: Profiling) -> object:
     corpus = profiling.spec.corpus
-    return [*_rollout_inputs(profiling, corpus.teacher), corpus.model_dump(exclude={"teacher"}), profiling.spec.seed]
+    return [
+        *_rollout_inputs(profiling, corpus.teacher),
+        corpus.model_dump(exclude={"teacher"}),
+        profiling.spec.seed,
+    ]
 
 
 def make_corpus(profiling: Profiling) -> Product:
@@ -51,18 +55,27 @@ def make_corpus(profiling: Profiling) -> Product:
     def keep(picture: Picture) -> str:
         return profiling.keep_image(picture.data, str(picture.open().format).lower().replace("jpeg", "jpg"))
 
-    has_images = any(e.trajectory.task.modality == "satellite" for c in corpora.values() for e in c.sft + c.rl)
+    has_images = any(
+        e.trajectory.task.modality == "satellite" for c in corpora.values() for e in c.sft + c.rl
+    )
     for part, wanted in (("sft", spec.sft), ("rl", spec.rl)):
         records: list[Record] = []
         for indicator, corpus in corpora.items():
             examples = getattr(corpus, part)
             for example in examples:
                 is_synthetic = example.trajectory.task.region.region_id in synthetic
-                records.append(to_record(example, corpus.teacher, keep if has_images else None, synthetic=is_synthetic))
+                records.append(
+                    to_record(example, corpus.teacher, keep if has_images else None, synthetic=is_synthetic)
+                )
             if len(examples) < wanted:
-                product.note(f"{indicator} has {len(examples):,} {part.upper()} records, not {wanted:,}: too few training regions are left, or pass the filters")
+                product.note(
+                    f"{indicator} has {len(examples):,} {part.upper()} records, not {wanted:,}: "
+"too few training regions remain"
+                )
         product.files[f"{files.CORPUS}/{part}.jsonl"] = json_lines(records)
-        product.files[f"{files.CORPUS}/verl/{part}.parquet"] = parquet_bytes(verl_table(records, profiling.store.read_bytes))
+        product.files[f"{files.CORPUS}/verl/{part}.parquet"] = parquet_bytes(
+            verl_table(records, profiling.store.read_bytes)
+        )
         product.facts[part] = len(records)
     for corpus in corpora.values():
         product.facts["teacher"] = corpus.teacher
@@ -87,16 +100,24 @@ def make_opinions(profiling: Profiling) -> Product:
         light = LightAgents()
         agents: Agents = model or light
         own = _collect(study, agents.consult(study, WITH_TOOLS))
-        others = [agents.in_sequence(study), (arbiter or agents).arbitrate(study, own), nightlight_only(study)]
+        others = [
+            agents.in_sequence(study),
+            (arbiter or agents).arbitrate(study, own),
+            nightlight_only(study),
+        ]
         if spec.ablations.tools and spec.tools:
             others.append(agents.consult(study, NO_TOOLS))
         tables += [own, *(_collect(study, opinions) for opinions in others)]
         if not model:
             examples.append(light.examples(study).assign(indicator=study.target.column))
         for name in sorted(study.withheld):
-            product.note(f"{name} is withheld from the agents for {study.target.column}, as it would reveal it")
+            product.note(
+                f"{name} is withheld from the agents for {study.target.column}, as it would reveal it"
+            )
         for problem, count in own["problem"].value_counts().items():
-            product.note(f"{count:,} of {len(own):,} rollouts on {study.target.column} have no answer: {problem}")
+            product.note(
+                f"{count:,} of {len(own):,} rollouts on {study.target.column} have no answer: {problem}"
+            )
     table = pd.concat(tables, ignore_index=True)
     product.files = {
         files.OPINIONS: files.to_parquet(table),
@@ -111,4 +132,6 @@ def make_opinions(profiling: Profiling) -> Product:
 
 
 def _collect(study: Study, opinions: Iterator[Opinion]) -> pd.DataFrame:
-    return opinions_table(counted(opinions, f"opinions on {study.target.column}")).assign(indicator=study.target.column)
+    return opinions_table(counted(opinions, f"opinions on {study.target.column}")).assign(
+        indicator=study.target.column
+    )

@@ -9,19 +9,18 @@ import numpy as np
 
 from assets.build.measurers import measurer_for
 from assets.profile.profiling import Product, Profiling, counted
-from sources.profile.scattered import light_request
+from sources.profile.scattered import NO_CITY, for_points
 from sources.provider import Request
 from sources.registry import comes_from_osm
 from urbangrid.catalog import Indicator
 from urbangrid.errors import MissesCityError, naming
 from urbangrid.geodesy import Floats
-from urbangrid.profile.places import clusters, grid_over
+from urbangrid.profile.places import clusters, grid_over, widened
 from urbangrid.provenance import Gap, Status
 
 # A file is read a UTM zone at a time. What is fetched by the square kilometre, a neighbourhood at a time.
-_ZONE_DEGREES, _NEIGHBOURHOOD_DEGREES = 6, 0.1
+_ZONE_DEGREES, _NEIGHBOURHOOD_DEGREES = 6, 0.05
 _FETCHED_BY_AREA = ("osm", "land_use", "buildings", "satellite", "street")
-_NO_CITY = "regions"
 
 
 class Areas:
@@ -29,8 +28,12 @@ class Areas:
 
     def __init__(self, profiling: Profiling, places: gpd.GeoDataFrame, *, whole_cities: bool) -> None:
         self.profiling, self.places, self.whole_cities = profiling, places, whole_cities
+        far_apart = len(clusters(places, _ZONE_DEGREES)) > 1
+        self._project = (
+            profiling.project if whole_cities else for_points(profiling.project, far_apart=far_apart)
+        )
         known = places["city"].str.lower().where(lambda city: city.isin(profiling.project.cities))
-        self._by_city = dict(list(places.groupby(known.fillna(_NO_CITY))))
+        self._by_city = dict(list(places.groupby(known.fillna(NO_CITY))))
 
     def recipe(self, source: str, of: Callable[[Request], object], year: int | None = None) -> list[object]:
         """All that a source's data depends on, in each city that may have its own."""
@@ -71,7 +74,7 @@ class Areas:
         measurer = measurer_for(indicator.source)
 
         def work(request: Request) -> dict[str, Any]:
-            request = self.lightened(request, [indicator.column])
+            request = self.narrowed(request, indicator.column)
             if not (plan := measurer.plan(request)).status.has_data:
                 raise Gap(plan.status, str(plan.reason))
             measurement = measurer.measure(request, [indicator])
@@ -84,8 +87,14 @@ class Areas:
         values, reason = self.visit(indicator.source, work)
         return np.array([values.get(region, np.nan) for region in self.places["region_id"]], float), reason
 
-    def lightened(self, request: Request, columns: list[str], margin_m: float = 0) -> Request:
-        return request if self.whole_cities else light_request(request, columns, margin_m)
+    def narrowed(self, request: Request, column: str, margin_m: float = 0) -> Request:
+        """The request for only what one column is made from, up to a margin around the regions."""
+        if self.whole_cities:
+            return request
+        project = request.project.model_copy(update={"indicators": [column]})
+        return replace(
+            request, project=project, grid=widened(request.grid, margin_m) if margin_m else request.grid
+        )
 
     def _groups(self, source: str) -> Iterator[tuple[str, gpd.GeoDataFrame]]:
         for city, places in self._by_city.items():
@@ -108,7 +117,7 @@ class Areas:
         profiling = self.profiling
         year = year or profiling.year
         if not self.whole_cities:
-            return Request(profiling.project, source, city, year, grid_over(places))
+            return Request(self._project, source, city, year, grid_over(places))
         site = profiling.workspace.site(city)
         return Request(profiling.project, source, city, year, site.grid, site.boundary.country)
 

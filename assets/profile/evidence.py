@@ -10,7 +10,8 @@ import pandas as pd
 import shapely
 
 from assets.build.measurer import delivered
-from assets.build.vector_measurers import BuildingsMeasurer, _covered_share
+from assets.build.measurers import measurer_for
+from assets.build.vector_measurers import BuildingsMeasurer
 from assets.profile.areas import Areas, source_recipe
 from assets.profile.profiling import Product, Profiling, counted
 from assets.profile.regions import published_areas
@@ -23,7 +24,6 @@ from sources.readers.osm import read_osm
 from sources.registry import comes_from_osm
 from urbangrid.catalog import CATALOG
 from urbangrid.chat import Picture, in_parallel
-from urbangrid.errors import MissesCityError
 from urbangrid.geodesy import LONLAT, project
 from urbangrid.profile import files, modalities
 from urbangrid.profile.captions import caption
@@ -75,7 +75,9 @@ def gather(areas: Areas, product: Product) -> list[Region]:
         history = {year: chips if year == profiling.year else sources.earlier(year) for year in HISTORY_YEARS}
 
     regions = []
-    for place, (text, given_poi), radius in zip(places.itertuples(), given.to_numpy(), radii_m(places), strict=True):
+    for place, (text, given_poi), radius in zip(
+        places.itertuples(), given.to_numpy(), radii_m(places), strict=True
+    ):
         key = place.region_id
         poi_text, poi_figures = (given_poi, None) if given_poi else poi.get(key, (None, None))
         building_text, building_figures, height_map = buildings.get(key, (None, None, None))
@@ -137,7 +139,9 @@ class _Sources:
         def work(request: Request) -> dict[str, Any]:
             features, covered = self._osm(request, "places", "poi_count", modalities.POI_RADIUS_M)
             centres = shapely.get_coordinates(project(request.grid.centres, request.grid.crs, LONLAT))
-            described = zip(request.grid.ids, modalities.describe_poi(centres, features), covered, strict=True)
+            described = zip(
+                request.grid.ids, modalities.describe_poi(centres, features), covered, strict=True
+            )
             return {cell: description for cell, description, is_covered in described if is_covered}
 
         return self._visit("points of interest", "osm", work)
@@ -189,7 +193,9 @@ class _Sources:
                 def describe(region: Region) -> str | None:
                     return caption(region.picture(region.satellite), model, scorer, spec.min_clip_score or 0)
 
-                for region, text in counted(in_parallel(describe, bare, model.concurrency), "captions", len(bare)):
+                for region, text in counted(
+                    in_parallel(describe, bare, model.concurrency), "captions", len(bare)
+                ):
                     texts[region.region_id] = text
             except Gap as gap:
                 if gap.status not in (Status.OFFLINE, Status.NEEDS_EXTRA):
@@ -200,20 +206,17 @@ class _Sources:
         self._note("text", sum(bool(region.text) for region in regions), reason)
         return regions
 
-    def _osm(self, request: Request, layer: str, column: str, margin_m: float = 0) -> tuple[gpd.GeoDataFrame, Any]:
+    def _osm(
+        self, request: Request, layer: str, column: str, margin_m: float = 0
+    ) -> tuple[gpd.GeoDataFrame, Any]:
         """A layer's features, and which cells the data covers."""
-        light = self.areas.lightened(request, [column], margin_m)
-        with delivered(light) as delivery:
-            self.product.credit(layer, delivery.origin)
-            covered = _covered_share(light, delivery) > 0
-            try:
-                sha256, cache = str(delivery.origin.sha256), request.project.cache_folder
-                return read_osm(delivery.files, sha256, request.year, request.grid, [layer], cache).layers[layer], covered
-            except MissesCityError:
-                if light is request:
-                    raise
-        # Overpass was asked about this very ground, so an empty reply is an answer.
-        return gpd.GeoDataFrame({"category": [], "height_m": []}, geometry=[], crs=LONLAT), covered
+        request = self.areas.narrowed(request, column, margin_m)
+        share = measurer_for("osm").measure(request, [CATALOG["osm_share"]]).columns["osm_share"]
+        with delivered(request) as delivery:
+            sha256, cache = str(delivery.origin.sha256), request.project.cache_folder
+            features = read_osm(delivery.files, sha256, request.year, request.grid, [layer], cache)
+        self.product.credit(layer, delivery.origin)
+        return features.layers[layer], share > 0
 
     def _keep_heights(self, heights: Any) -> str:
         return self.profiling.keep_image(Picture.of(modalities.height_image(heights)).data)

@@ -39,7 +39,11 @@ def predict_places(workspace: Workspace, path: Path) -> tuple[pd.DataFrame, list
     regions = gather(Areas(profiling, places, whole_cities=False), product)
     search = open_search(spec.search, project) if "search_web" in spec.tools else None
     encode = open_encoder(card.encoder, project) if card.encoder else None
-    unlabelled = np.full(len(regions), np.nan), np.full(len(regions), "new", object), np.full(len(regions), NO_FOLD)
+    unlabelled = (
+        np.full(len(regions), np.nan),
+        np.full(len(regions), "new", object),
+        np.full(len(regions), NO_FOLD),
+    )
     tables = []
     for target in profiling.targets:
         head = card.heads[target.column]
@@ -58,8 +62,12 @@ def predict_places(workspace: Workspace, path: Path) -> tuple[pd.DataFrame, list
         else:
             predictions = weighted_mean(panel)
         if silent := int((~panel.heard).sum()):
-            product.note(f"{silent:,} places have no {target.column}: none of {', '.join(head.agents)} is there")
+            product.note(
+                f"{silent:,} places have no {target.column}: none of {', '.join(head.agents)} is there"
+            )
         columns = with_intervals(predictions, head.margin, head.scale)
         about = {"indicator": target.column, "method": head.method, "agents": panel.present.sum(axis=1)}
-        tables.append(places[["region_id", "lon", "lat"]].assign(**about, **columns, synthetic=card.synthetic))
+        tables.append(
+            places[["region_id", "lon", "lat"]].assign(**about, **columns, synthetic=card.synthetic)
+        )
     return pd.concat(tables, ignore_index=True), product.notes

@@ -71,7 +71,9 @@ class Profiling:
                 raise InputError("the labels and the evidence are of different runs; materialize both again")
             columns = (labels[name].to_numpy() for name in ("label", "split", "fold"))
             scores, splits, folds = columns
-            yield Study(self.spec, target, regions, scores, splits, folds, withheld(target, self.project), search)
+            yield Study(
+                self.spec, target, regions, scores, splits, folds, withheld(target, self.project), search
+            )
 
     def _target(self, column: str) -> Indicator:
         numeric = {name: entry for name, entry in self.project.catalog.items() if entry.dtype != "string"}

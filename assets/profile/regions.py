@@ -76,7 +76,10 @@ def make_labels(profiling: Profiling) -> Product:
         scales[target.column] = asdict(scale)
         columns = {"indicator": target.column, "value": values, "label": scale.score(values)}
         tables.append(splits.assign(**columns, synthetic=areas.places["synthetic"]))
-    product.files = {files.LABELS: files.to_parquet(pd.concat(tables)), files.SCALES: json.dumps(scales).encode()}
+    product.files = {
+        files.LABELS: files.to_parquet(pd.concat(tables)),
+        files.SCALES: json.dumps(scales).encode(),
+    }
     product.facts = splits["split"].value_counts().to_dict() | {"blocks": splits["block"].nunique()}
     return product
 

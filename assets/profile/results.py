@@ -19,7 +19,11 @@ from urbangrid.provenance import Gap
 
 def prediction_inputs(profiling: Profiling) -> object:
     spec = profiling.spec
-    return [spec.model_dump(include={"collaboration", "ablations", "seed", "targets"}), has_torch(), profiling.project.offline]
+    return [
+        spec.model_dump(include={"collaboration", "ablations", "seed", "targets"}),
+        has_torch(),
+        profiling.project.offline,
+    ]
 
 
 def make_predictions(profiling: Profiling) -> Product:
@@ -28,11 +32,18 @@ def make_predictions(profiling: Profiling) -> Product:
     store, spec, product = profiling.store, profiling.spec, Product()
     encoder, encode = _encoder(profiling, product)
     scales = json.loads(files.read_file(store, files.SCALES))
-    tables, debates, heads, model_files = [], [], {}, {"examples.parquet": files.read_file(store, files.EXAMPLES)}
+    tables, debates, heads, model_files = (
+        [],
+        [],
+        {},
+        {"examples.parquet": files.read_file(store, files.EXAMPLES)},
+    )
     for indicator in spec.targets:
         labels = files.read_frame(store, files.LABELS, indicator=indicator)
         opinions = files.read_frame(store, files.OPINIONS, indicator=indicator)
-        result = compare(opinions, labels, spec, encode, lambda method: progress.info("  training %s", method))
+        result = compare(
+            opinions, labels, spec, encode, lambda method: progress.info("  training %s", method)
+        )
         scale = RankScale(**scales[indicator])
         margins = {method: conformal_margin(labels, found) for method, found in result.predictions.items()}
         tables += [
@@ -54,7 +65,14 @@ def make_predictions(profiling: Profiling) -> Product:
         product.facts["method"] = method
 
     places = files.read_places(store)
-    card = ModelCard(spec=spec, year=profiling.year, size_m=usual_side_m(places), synthetic=bool(places["synthetic"].any()), encoder=encoder, heads=heads)
+    card = ModelCard(
+        spec=spec,
+        year=profiling.year,
+        size_m=usual_side_m(places),
+        synthetic=bool(places["synthetic"].any()),
+        encoder=encoder,
+        heads=heads,
+    )
     model_files["model.json"] = card.model_dump_json(indent=1).encode()
     model_id = digest({name: hashlib.sha256(content).hexdigest() for name, content in model_files.items()})
     first = ["region_id", "indicator", "method", "split", "label", "prediction", "lower", "upper"]

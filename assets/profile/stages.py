@@ -49,7 +49,9 @@ class Stage:
                 store.remove(self._record_file)
                 for name, content in product.files.items():
                     store.publish(name, content)
-                hashes = {name: hashlib.sha256(content).hexdigest() for name, content in product.files.items()}
+                hashes = {
+                    name: hashlib.sha256(content).hexdigest() for name, content in product.files.items()
+                }
                 about = {"files": list(hashes), "recipe": recipe, "version": digest(hashes)}
                 store.publish_json(self._record_file, vars(product) | about)
             return store.read_json(self._record_file)
@@ -81,7 +83,7 @@ _STAGES = (
         ("regions",), "evidence:evidence_inputs", "evidence:make_evidence",
     ),
     Stage(
-        "corpus", "A teacher's tool-use trajectories for SFT, and prompts for RL, in TRL's and VeRL's formats.",
+        "corpus", "A teacher's trajectories for SFT, and prompts for RL, in TRL's and VeRL's formats.",
         ("labels", "evidence"), "agents:corpus_inputs", "agents:make_corpus",
     ),
     Stage(

@@ -64,7 +64,9 @@ def predict(
     name = f"profile/new/{_file_name(places.stem)}.parquet"
     workspace.store.publish(name, to_parquet(table))
     shown = ["region_id", "indicator", "prediction", "prediction_value", "lower_value", "upper_value"]
-    console.print(table[shown].head(_ROWS_SHOWN).to_string(index=False, float_format="{:,.2f}".format, na_rep="-"))
+    console.print(
+        table[shown].head(_ROWS_SHOWN).to_string(index=False, float_format="{:,.2f}".format, na_rep="-")
+    )
     if table["synthetic"].any():
         notes.append("the model learnt from synthetic regions")
     for note in notes:
@@ -86,10 +88,14 @@ def profile_and_report(workspace: "Workspace") -> None:
     console.print()
     for name, stage in STAGES.items():
         if (record := stage.record(profiling)) and name != "scores":
-            console.print(f"{name:<12}" + ", ".join(f"{key} {value}" for key, value in record["facts"].items()))
+            console.print(
+                f"{name:<12}" + ", ".join(f"{key} {value}" for key, value in record["facts"].items())
+            )
             for note in record["notes"]:
                 console.print(f"{'':<14}{note}")
-    console.print(f"\n{'Predictions' if ran else 'Nothing was stale. Predictions'}: {store.locate(files.PREDICTIONS)}")
+    console.print(
+        f"\n{'Predictions' if ran else 'Nothing was stale. Predictions'}: {store.locate(files.PREDICTIONS)}"
+    )
 
 
 def _print_scores(title: str, rows: "pd.DataFrame") -> None:
@@ -105,7 +111,9 @@ def _print_scores(title: str, rows: "pd.DataFrame") -> None:
         table.add_column(heading, justify="right", no_wrap=True)
     for row in rows.to_dict("records"):
         coverage = f"{row['coverage']:.0%}" if row["regions"] else "-"
-        table.add_row(row["method"], figure(row, "r2"), figure(row, "spearman"), coverage, str(row["regions"]))
+        table.add_row(
+            row["method"], figure(row, "r2"), figure(row, "spearman"), coverage, str(row["regions"])
+        )
     console.print(f"\n{title}{' (synthetic)' if rows['synthetic'].any() else ''}")
     console.print(table)
 

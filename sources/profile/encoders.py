@@ -40,10 +40,14 @@ class SentenceEncoder:
         new = sorted(set(texts) - set(self._known), key=lambda text: (len(text), text))
         for start in range(0, len(new), _BATCH):
             batch = new[start : start + _BATCH]
-            tokens = self._tokenizer(batch, padding=True, truncation=True, max_length=_MOST_TOKENS, return_tensors="pt")
+            tokens = self._tokenizer(
+                batch, padding=True, truncation=True, max_length=_MOST_TOKENS, return_tensors="pt"
+            )
             with torch.inference_mode():
                 states = self._model(**tokens).last_hidden_state * tokens["attention_mask"][..., None]
-                self._known.update(zip(batch, torch.nn.functional.normalize(states.sum(dim=1)).numpy(), strict=True))
+                self._known.update(
+                    zip(batch, torch.nn.functional.normalize(states.sum(dim=1)).numpy(), strict=True)
+                )
         return np.array([self._known[text] for text in texts])
 
 

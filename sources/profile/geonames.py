@@ -46,9 +46,9 @@ def _read(places: Path, states: Path, counties: Path, countries: Path) -> pd.Dat
     table = _tabbed(places, columns).astype({"lat": float, "lon": float})
     state = table["iso"] + "." + table["admin1"]
     nations = _tabbed(countries, {0: "iso", 1: "country_code", 4: "country"}, comment="#")
-    return table.assign(state=state.map(_names(states)), county=(state + "." + table["admin2"]).map(_names(counties))).merge(
-        nations, on="iso", how="left"
-    )
+    return table.assign(
+        state=state.map(_names(states)), county=(state + "." + table["admin2"]).map(_names(counties))
+    ).merge(nations, on="iso", how="left")
 
 
 def _names(path: Path) -> dict[str, str]:

@@ -75,7 +75,9 @@ class Folder:
     def __init__(self, project: Project, typed: str, results: int) -> None:
         self._folder, self._results = project.resolve(typed), results
         found = self._folder.rglob("*")
-        self._files = sorted(file for file in found if file.suffix.lower() in (".txt", ".md") and file.is_file())
+        self._files = sorted(
+            file for file in found if file.suffix.lower() in (".txt", ".md") and file.is_file()
+        )
         if not self._files:
             raise InputError(f"profile.search.folder: {self._folder} is not a folder with .txt or .md files")
         if sum(file.stat().st_size for file in self._files) > MAX_FOLDER_BYTES:

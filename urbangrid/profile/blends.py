@@ -33,7 +33,9 @@ def fusion(panel: Panel, labels: Floats, training: Mask, seed: int) -> Floats:
     filled = np.where(panel.present, panel.predictions, weighted_mean(panel)[:, None]) / TOP_SCORE
     features = np.nan_to_num(np.column_stack([filled, _weights(panel), panel.present])) - 0.5
     rows = training & panel.heard
-    network = MLPRegressor(hidden_layer_sizes=(32,), solver="lbfgs", alpha=0.1, max_iter=200, random_state=seed)
+    network = MLPRegressor(
+        hidden_layer_sizes=(32,), solver="lbfgs", alpha=0.1, max_iter=200, random_state=seed
+    )
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         network.fit(features[rows], labels[rows] / TOP_SCORE)
     return np.where(panel.heard, network.predict(features).clip(0, 1) * TOP_SCORE, np.nan)

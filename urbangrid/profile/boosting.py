@@ -37,11 +37,16 @@ def can_learn(labels: Floats, folds: NDArray[np.int64]) -> bool:
     return len(known) >= FEWEST_EXAMPLES and len(set(known)) >= 3
 
 
-def cross_fit(clues: Sequence[Clues], labels: Floats, folds: NDArray[np.int64], *, explain: bool = True) -> Estimates:
+def cross_fit(
+    clues: Sequence[Clues], labels: Floats, folds: NDArray[np.int64], *, explain: bool = True
+) -> Estimates:
     """A region of a fold gets the model that left its fold out; any other, the mean of all those models."""
     known = (folds != NO_FOLD) & np.isfinite(labels)
     figures = pd.DataFrame(
-        [{(origin, name): x for origin, found in c.figures.items() for name, x in found.items()} for c in clues]
+        [
+            {(origin, name): x for origin, found in c.figures.items() for name, x in found.items()}
+            for c in clues
+        ]
     )
     figures = figures[sorted(figures.columns[figures[known].notna().any()])]
     spoken = sorted({origin for row in np.flatnonzero(known) for origin in clues[row].words})

@@ -32,10 +32,18 @@ class Comparison:
         return COLLABORATION if self.collaborator else WEIGHTED_BLEND
 
 
-def compare(opinions: pd.DataFrame, labels: pd.DataFrame, spec: ProfileSpec, encode: Encoder | None, on_training: Callable[[str], None] = lambda _: None) -> Comparison:
+def compare(
+    opinions: pd.DataFrame,
+    labels: pd.DataFrame,
+    spec: ProfileSpec,
+    encode: Encoder | None,
+    on_training: Callable[[str], None] = lambda _: None,
+) -> Comparison:
     """`labels` has `region_id`, `split` and `label`. With no encoder, it ends with the blends."""
     scores = labels["label"].to_numpy(float)
-    training, validation = ((labels["split"] == s).to_numpy() & np.isfinite(scores) for s in (TRAIN, VALIDATION))
+    training, validation = (
+        (labels["split"] == s).to_numpy() & np.isfinite(scores) for s in (TRAIN, VALIDATION)
+    )
     panels = {}
     for run, rows in opinions.dropna(subset="prediction").groupby("run"):
         names = set(rows["agent"])
@@ -45,12 +53,18 @@ def compare(opinions: pd.DataFrame, labels: pd.DataFrame, spec: ProfileSpec, enc
             panels[run] = panel
     if WITH_TOOLS not in panels:
         reasons = opinions["problem"].value_counts()
-        why = f"; {reasons.iloc[0]:,} times: {reasons.index[0]}" if len(reasons) else "; too few have evidence"
+        why = (
+            f"; {reasons.iloc[0]:,} times: {reasons.index[0]}" if len(reasons) else "; too few have evidence"
+        )
         raise UrbangridError(f"the agents gave no opinions on the training or the validation regions{why}")
 
     panel = panels[WITH_TOOLS]
     result = Comparison(panel)
-    for run, prefix, suffix in ((WITH_TOOLS, "agent_", ""), (NO_TOOLS, "agent_", "_no_tools"), (BASELINE, "", "")):
+    for run, prefix, suffix in (
+        (WITH_TOOLS, "agent_", ""),
+        (NO_TOOLS, "agent_", "_no_tools"),
+        (BASELINE, "", ""),
+    ):
         if run in panels:
             columns = zip(panels[run].agents, panels[run].predictions.T, strict=True)
             result.predictions |= {f"{prefix}{agent}{suffix}": column for agent, column in columns}
@@ -69,7 +83,9 @@ def compare(opinions: pd.DataFrame, labels: pd.DataFrame, spec: ProfileSpec, enc
     for suffix, run, settings in _variants(spec):
         if run in panels:
             on_training(COLLABORATION + suffix)
-            trained = Collaborator.train(panels[run], scores, training, validation, settings, encode, spec.seed)
+            trained = Collaborator.train(
+                panels[run], scores, training, validation, settings, encode, spec.seed
+            )
             result.predictions[COLLABORATION + suffix] = trained.predict(panels[run])
             result.collaborator = result.collaborator or trained
     return result

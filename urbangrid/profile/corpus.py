@@ -6,9 +6,9 @@ things, and the model client's cache answers those that were done.
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from typing import Any
 from dataclasses import dataclass, field, replace
 from itertools import compress, islice
+from typing import Any
 
 import numpy as np
 
@@ -53,7 +53,11 @@ def curate(study: Study, teacher: Teacher, watch: Callable[[Any], Iterable[Any]]
     def teach(index: int) -> Trajectory:
         task = _with_some_tools(pool[index][0], spec.seed, spec.max_tool_turns)
         return rollout(
-            task, teacher.policy(task), max_tool_turns=spec.max_tool_turns, temperature=_TEMPERATURE, seed=spec.seed
+            task,
+            teacher.policy(task),
+            max_tool_turns=spec.max_tool_turns,
+            temperature=_TEMPERATURE,
+            seed=spec.seed,
         )
 
     untried, taught = iter(range(len(pool))[: _TRIES_PER_TRAJECTORY * spec.corpus.sft]), set()

@@ -79,8 +79,13 @@ def to_record(
     task, results = trajectory.task, iter(trajectory.steps)
 
     def turn(message: Message) -> Turn:
-        parts = [{"type": "text", "text": p} if isinstance(p, str) else {"type": "image"} for p in message.parts]
-        calls = [Call(function=Function(name=c.name, arguments=json.loads(c.arguments))) for c in message.tool_calls]
+        parts = [
+            {"type": "text", "text": p} if isinstance(p, str) else {"type": "image"} for p in message.parts
+        ]
+        calls = [
+            Call(function=Function(name=c.name, arguments=json.loads(c.arguments)))
+            for c in message.tool_calls
+        ]
         return Turn(
             role=message.role,
             content=parts if keep else message.text,
@@ -138,7 +143,10 @@ def _verl_turn(turn: Turn) -> dict[str, Any]:
     content = turn.content
     text = content if isinstance(content, str) else "".join(part.get("text", _VERL_IMAGE) for part in content)
     calls = [
-        {"type": "function", "function": {"name": c.function.name, "arguments": json.dumps(c.function.arguments)}}
+        {
+            "type": "function",
+            "function": {"name": c.function.name, "arguments": json.dumps(c.function.arguments)},
+        }
         for c in turn.tool_calls or ()
     ]
     return {"role": turn.role, "content": text} | ({"tool_calls": calls} if calls else {})

@@ -99,14 +99,24 @@ def _rounds(figure: SubFigure, explanation: Explanation, rounds: int) -> None:
         axes.set_title("Verdict: score and weight" if is_verdict else f"Round {number + 1}", fontsize=11)
         for index, spot in spots.items():
             score = debate["final"][index] if is_verdict else debate["predictions"][number][index]
-            second = f"{debate['weights'][index]:.0%}" if is_verdict else f"c {debate['confidences'][number][index]:.2f}"
+            second = (
+                f"{debate['weights'][index]:.0%}"
+                if is_verdict
+                else f"c {debate['confidences'][number][index]:.2f}"
+            )
             axes.scatter(*spot, s=2300, color="#eeeeee", edgecolor="#444444")
-            axes.text(*spot, f"{explanation.agents[index]}\n{score:.1f}\n{second}", ha="center", va="center", size=8)
+            axes.text(
+                *spot, f"{explanation.agents[index]}\n{score:.1f}\n{second}", ha="center", va="center", size=8
+            )
         for receiver, sender, kind in () if is_verdict else np.argwhere(debate["edges"][number]):
             _, colour, dashes, bend = _EDGES[kind]
             if bend or sender < receiver:
                 style = {"arrowstyle": "-|>" if bend else "<|-|>", "connectionstyle": f"arc3,rad={bend}"}
                 ends = {"shrinkA": 25, "shrinkB": 25, "mutation_scale": 10}
-                axes.add_patch(FancyArrowPatch(spots[sender], spots[receiver], color=colour, ls=dashes, lw=1.5, **style, **ends))
+                axes.add_patch(
+                    FancyArrowPatch(
+                        spots[sender], spots[receiver], color=colour, ls=dashes, lw=1.5, **style, **ends
+                    )
+                )
     keys = [Line2D([], [], color=colour, ls=dashes, label=name) for name, colour, dashes, _ in _EDGES]
     figure.legend(handles=keys, loc="outside lower center", ncols=len(keys), frameon=False)

@@ -57,10 +57,15 @@ def evidence_table(regions: Sequence[Region]) -> pd.DataFrame:
     table = pd.DataFrame(map(vars, regions), columns=_STORED)
     for column in _NESTED:
         table[column] = table[column].map(json.dumps)
-    return table.astype(dict.fromkeys(_STORED, "string") | dict.fromkeys(("lon", "lat", "radius_m", "nightlight"), float))
+    return table.astype(
+        dict.fromkeys(_STORED, "string") | dict.fromkeys(("lon", "lat", "radius_m", "nightlight"), float)
+    )
 
 
 def read_regions(store: Store, **equal: str) -> list[Region]:
     table = read_frame(store, EVIDENCE, **equal)
     rows = table.astype(object).where(table.notna(), None).to_dict("records")
-    return [Region(**row | {name: json.loads(row[name]) for name in _NESTED}, read=store.read_bytes) for row in rows]
+    return [
+        Region(**row | {name: json.loads(row[name]) for name in _NESTED}, read=store.read_bytes)
+        for row in rows
+    ]

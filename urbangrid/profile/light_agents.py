@@ -70,7 +70,9 @@ class LightAgents:
             }
             for row, prediction in _predict(study, told).items():
                 earlier[row][modality] = prediction
-        return _baseline(study, HIERARCHICAL, {r: [*said.values()][-1] for r, said in enumerate(earlier) if said})
+        return _baseline(
+            study, HIERARCHICAL, {r: [*said.values()][-1] for r, said in enumerate(earlier) if said}
+        )
 
     def arbitrate(self, study: Study, opinions: pd.DataFrame) -> Iterator[Opinion]:
         panel = Panel.of(opinions, study.ids, study.modalities)
@@ -89,7 +91,12 @@ class LightAgents:
         """What the agents learnt from. It stands in for their trees, which only a pickle could hold."""
         training = study.rows(TRAIN)
         return pd.DataFrame(
-            {"agent": agent, "clues": json.dumps(asdict(seen.clues)), "label": study.labels[row], "fold": study.folds[row]}
+            {
+                "agent": agent,
+                "clues": json.dumps(asdict(seen.clues)),
+                "label": study.labels[row],
+                "fold": study.folds[row],
+            }
             for agent in study.modalities
             for row, seen in self._observe(study, agent).items()
             if training[row]
@@ -152,4 +159,6 @@ def _rationale(effects: dict[str, float]) -> str:
         for origin, effect in sorted(effects.items(), key=lambda item: -abs(item[1]))[:_MOST_REASONS]
         if (strengths := [word for least, word in _STRENGTHS if abs(effect) >= least])
     ]
-    return f"The estimate is {', '.join(reasons)}." if reasons else "The evidence is that of a typical region."
+    return (
+        f"The estimate is {', '.join(reasons)}." if reasons else "The evidence is that of a typical region."
+    )

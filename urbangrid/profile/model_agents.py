@@ -27,7 +27,9 @@ class ModelAgents:
             for row, task in study.tasks(modality, tools=run == WITH_TOOLS).items()
             if not seen[row]
         ]
-        for task, trajectory in in_parallel(lambda task: self._ask(study, task), tasks, self.model.concurrency):
+        for task, trajectory in in_parallel(
+            lambda task: self._ask(study, task), tasks, self.model.concurrency
+        ):
             ids, steps = (run, task.modality, task.region.region_id), steps_json(trajectory.steps)
             yield _opinion(ids, trajectory.answer, trajectory.problem, steps)
 

@@ -70,7 +70,12 @@ def cells_of(grids: dict[str, Grid]) -> gpd.GeoDataFrame:
         # Users' zones are named within their city, not on the globe.
         prefix = f"{city}-" if isinstance(grid.layout, Zones) and len(grids) > 1 else ""
         ids = [prefix + cell for cell in grid.ids]
-        points = {"region_id": ids, "city": city, "lon": shapely.get_x(centres), "lat": shapely.get_y(centres)}
+        points = {
+            "region_id": ids,
+            "city": city,
+            "lon": shapely.get_x(centres),
+            "lat": shapely.get_y(centres),
+        }
         tables.append(_places(pd.DataFrame(points), grid.lonlat))
     return pd.concat(tables).drop_duplicates("region_id", ignore_index=True)
 
@@ -105,3 +110,10 @@ def grid_over(places: gpd.GeoDataFrame) -> Grid:
     """A grid whose cells are a cluster's regions, in their order."""
     polygons = unwrap(places.geometry.to_numpy(), places["lon"].iloc[0])
     return Grid(shapely.union_all(polygons), Zones(places["region_id"].tolist(), polygons, "region_id"))
+
+
+def widened(grid: Grid, reach_m: float) -> Grid:
+    """The same cells, each as the square that holds all that is within reach of its centre."""
+    around = shapely.buffer(grid.centres, reach_m, cap_style="square")
+    polygons = unwrap(project(around, grid.crs, LONLAT), grid.boundary.centroid.x)
+    return Grid(shapely.union_all(polygons), Zones(grid.ids, polygons), grid.crs)

@@ -29,7 +29,7 @@ class Answer(BaseModel):
 
 
 def parse_answer(text: str) -> Answer | None:
-    """The last JSON object that has a prediction. If that one is invalid there is no answer: none is guessed."""
+    """The last JSON object that has a prediction. If that one is invalid, no answer is guessed."""
     for start in reversed([match.start() for match in _OBJECT_START.finditer(text)]):
         try:
             content, _ = json.JSONDecoder().raw_decode(text, start)
@@ -45,7 +45,9 @@ def parse_answer(text: str) -> Answer | None:
     return None
 
 
-def opening_messages(task: Task, max_tool_turns: int, earlier: Mapping[str, Answer] | None = None) -> list[Message]:
+def opening_messages(
+    task: Task, max_tool_turns: int, earlier: Mapping[str, Answer] | None = None
+) -> list[Message]:
     """The start of a rollout. `earlier` holds other agents' answers, for hierarchical prompting."""
     region = task.region
     rules = ["You estimate urban indicators from one kind of evidence."]
@@ -64,7 +66,10 @@ def opening_messages(task: Task, max_tool_turns: int, earlier: Mapping[str, Answ
         lines.append(f"{_HEADINGS[task.modality]}: {modality_text(task)}")
     if earlier:
         lines += ["Earlier agents, on other evidence:", *_listed(earlier)]
-    return [Message.system(" ".join(rules)), Message.user(*parts, "\n".join([*lines, _question(task.target)]))]
+    return [
+        Message.system(" ".join(rules)),
+        Message.user(*parts, "\n".join([*lines, _question(task.target)])),
+    ]
 
 
 def modality_text(task: Task) -> str:

@@ -29,7 +29,9 @@ _FEWEST_REGIONS = 30
 _LARGEST_CHAIN_SHARE = 0.05
 
 
-def split_places(places: gpd.GeoDataFrame, unseen: NDArray[np.bool_], spec: SplitSpec, seed: int) -> pd.DataFrame:
+def split_places(
+    places: gpd.GeoDataFrame, unseen: NDArray[np.bool_], spec: SplitSpec, seed: int
+) -> pd.DataFrame:
     """Each place's `block`, `split` and `fold`."""
     if (count := int((~unseen).sum())) < _FEWEST_REGIONS:
         raise InputError(f"{count} regions are too few to split; give at least {_FEWEST_REGIONS}")
@@ -62,7 +64,7 @@ def _overlapping(places: gpd.GeoDataFrame) -> tuple[Indices, Indices]:
 def _blocks(
     places: pd.DataFrame, first: Indices, second: Indices, spec: SplitSpec, counted: NDArray[np.bool_]
 ) -> NDArray[np.str_]:
-    """A chain of overlapping regions goes whole into one block, unless it is long enough to skew the split."""
+    """A chain of overlapping regions goes whole into one block, unless it is so long as to skew the split."""
     links = coo_array((np.ones(len(first)), (first, second)), shape=(len(places),) * 2)
     _, chain = connected_components(links, directed=False)
     points = places[["lon", "lat"]]

@@ -96,7 +96,9 @@ class Step:
 
     @property
     def message(self) -> Message:
-        return Message.tool(self.call, json.dumps(self.result, ensure_ascii=False), *map(Picture.of, self.images))
+        return Message.tool(
+            self.call, json.dumps(self.result, ensure_ascii=False), *map(Picture.of, self.images)
+        )
 
     def summary(self) -> dict[str, Any]:
         call = self.call
@@ -140,7 +142,10 @@ class Task:
     def usual_call(self, name: ToolName) -> ToolCall:
         """The obvious way to call a tool, for agents that write no text."""
         region = self.region
-        arguments: dict[str, Any] = {"latitude": round(region.lat, 4), "longitude": round(longitude(region), 4)}
+        arguments: dict[str, Any] = {
+            "latitude": round(region.lat, 4),
+            "longitude": round(longitude(region), 4),
+        }
         if name == "search_web":
             place = region.address or region.text or f"{region.lat:.2f}, {longitude(region):.2f}"
             arguments = {"query": as_data(place.removeprefix("near "), self.target)[:200]}
@@ -152,7 +157,10 @@ class Task:
     def _search_web(self, arguments: Query) -> tuple[dict[str, Any], list[Image.Image]]:
         assert self.search
         documents = [
-            {key: as_data(text, self.target)[:_SNIPPET_CHARACTERS] for key, text in document._asdict().items()}
+            {
+                key: as_data(text, self.target)[:_SNIPPET_CHARACTERS]
+                for key, text in document._asdict().items()
+            }
             for document in self.search(arguments.query)
         ]
         return {"documents": documents}, []
@@ -197,5 +205,7 @@ def usable_tools(region: Region, modality: Modality, wanted: Sequence[ToolName])
     """Those of the `wanted` that suit the modality and have data for the region."""
     lacking = {"nightlight": region.nightlight is None, "historical_imagery": not region.history}
     return tuple(
-        name for name in wanted if not lacking.get(name) and (modality == "satellite" or name not in IMAGE_TOOLS)
+        name
+        for name in wanted
+        if not lacking.get(name) and (modality == "satellite" or name not in IMAGE_TOOLS)
     )
