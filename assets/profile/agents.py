@@ -70,7 +70,7 @@ def make_corpus(profiling: Profiling) -> Product:
             if len(examples) < wanted:
                 product.note(
                     f"{indicator} has {len(examples):,} {part.upper()} records, not {wanted:,}: "
-"too few training regions remain"
+                    "too few training regions remain"
                 )
         product.files[f"{files.CORPUS}/{part}.jsonl"] = json_lines(records)
         product.files[f"{files.CORPUS}/verl/{part}.parquet"] = parquet_bytes(

@@ -1,0 +1,122 @@
+"""Small regions, studies and projects for the profiling tests."""
+
+import numpy as np
+import pandas as pd
+import rasterio
+from PIL import Image
+from rasterio.transform import from_origin
+
+from assets.build.workspace import Workspace
+from assets.profile.profiling import Profiling
+from assets.profile.stages import STAGES
+from tests.support.projects import write_project
+from urbangrid.catalog import CATALOG
+from urbangrid.chat import Picture
+from urbangrid.config import load_project
+from urbangrid.config.profile import TOOL_NAMES, ProfileSpec
+from urbangrid.profile.panel import Panel
+from urbangrid.profile.region import Region
+from urbangrid.profile.study import Study
+from urbangrid.profile.tools import Document, Task
+
+POPULATION = CATALOG["population"]
+QUICK = {"width": 8, "rounds": 2, "epochs": 2, "encoder": "hashing"}
+
+
+def _image(name):
+    """32 pixels wide: red on the left and blue on the right; all green in 2015."""
+    image = Image.new("RGB", (32, 32), "green" if name == "2015" else "red")
+    if name != "2015":
+        image.paste("blue", (16, 0, 32, 32))
+    return Picture.of(image).data
+
+
+def region(**changes):
+    usual = {
+        "region_id": "r",
+        "lon": 11.35,
+        "lat": 46.5,
+        "text": "Old town",
+        "poi": "cafe: 3",
+        "nightlight": 12.345,
+    }
+    images = {"satellite": "now", "history": {"2015": "2015", "2020": "now"}, "read": _image}
+    return Region(**usual | images | changes)
+
+
+def task(modality="satellite", tools=TOOL_NAMES, found="A market town.", **changes):
+    return Task(
+        region(**changes), modality, POPULATION, tuple(tools), lambda _: [Document("Town", "u", found)]
+    )
+
+
+def study(count=100, **settings):
+    """Night light tells the label well and the text roughly. The last 30 % of the regions are held out."""
+    generator = np.random.default_rng(0)
+    labels = generator.uniform(0, 9.9, count)
+    regions = [
+        region(
+            region_id=f"r{row}",
+            text="towers and shops" if label + generator.normal(0, 2) > 5 else "fields",
+            nightlight=float(np.exp((label + generator.normal(0, 0.5)) / 3)),
+            poi=None,
+            satellite="now" if row % 2 else None,
+        )
+        for row, label in enumerate(labels)
+    ]
+    splits = np.repeat(np.array(["train", "val", "test"], object), np.array([7, 1, 2]) * count // 10)
+    folds = np.where(splits == "train", np.arange(count) % 5, -1)
+    spec = ProfileSpec(**{"regions": "grid", "modalities": ["text"]} | settings)
+    return Study(spec, POPULATION, regions, labels, splits, folds)
+
+
+def panel(predictions, confidences):
+    predictions = np.array(predictions, float)
+    agents = [f"agent {index}" for index in range(predictions.shape[1])]
+    return Panel(agents, predictions, np.array(confidences, float), np.full(predictions.shape, "why", object))
+
+
+def write_raster(path, values, west=10.0, north=50.0, step=0.01):
+    shape = {"height": values.shape[0], "width": values.shape[1], "count": 1, "dtype": "float32"}
+    with rasterio.open(
+        path, "w", "GTiff", **shape, crs="EPSG:4326", transform=from_origin(west, north, step, step)
+    ) as file:
+        file.write(values.astype("float32"), 1)
+    return path
+
+
+def small_project(folder, count=60, sources=None, top=None, **profile):
+    """Points 3 km apart over rasters in which people and light both grow eastwards."""
+    ramp = np.tile(np.arange(1.0, 61), (40, 1))
+    write_raster(folder / "people.tif", 100 * ramp)
+    write_raster(folder / "lights.tif", ramp * np.random.default_rng(0).uniform(0.9, 1.1, ramp.shape))
+    row, column = np.divmod(np.arange(count), 10)
+    points = {
+        "region_id": [f"p{n}" for n in range(count)],
+        "lon": 10.05 + 0.05 * column,
+        "lat": 49.95 - 0.03 * row,
+    }
+    pd.DataFrame(points | {"text": np.where(column > 4, "dense blocks", "open fields")}).to_csv(
+        folder / "points.csv", index=False
+    )
+    files = {"population": "people.tif", "nightlight": "lights.tif", "osm": "none", "satellite": "none"}
+    usual = {
+        "regions": "points.csv",
+        "targets": ["population"],
+        "modalities": ["text"],
+        "tools": ["nightlight"],
+    }
+    usual |= {"corpus": {"sft": 5, "rl": 8}, "collaboration": QUICK, "gazetteer": "none", "ablations": "none"}
+    return write_project(folder, sources=files | (sources or {}), profile=usual | profile, **top or {})
+
+
+def profiling(config, output=None):
+    return Profiling(Workspace(load_project(config, output)))
+
+
+def make(config, *stages, output=None):
+    """Materialize some stages, or all, without Dagster."""
+    opened = profiling(config, output)
+    for name in stages or STAGES:
+        STAGES[name].materialize(opened)
+    return opened

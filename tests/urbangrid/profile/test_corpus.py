@@ -1,0 +1,96 @@
+import json
+
+import pytest
+from pydantic import ValidationError
+
+from tests.support.profiles import study, task
+from urbangrid.chat import Reply, ToolCall
+from urbangrid.profile.corpus import Example, corpus_rows, curate, rejection
+from urbangrid.profile.corpus_formats import Record, json_lines, to_record, verl_table
+from urbangrid.profile.loop import rollout
+from urbangrid.profile.prompts import parse_answer
+from urbangrid.profile.teachers import RuleTeacher
+
+ANSWER = Reply('{"prediction": 5, "confidence": 0.5, "rationale": "So."}')
+LIGHT = Reply("Light?", (task().usual_call("nightlight"),))
+
+
+def example(*replies, label=5.0, **options):
+    waiting = iter(replies)
+    return Example(rollout(task(**options), lambda _: next(waiting)), label)
+
+
+def curated(**settings):
+    asked = study(modalities=["text", "satellite"], **settings)
+    return asked, curate(asked, RuleTeacher(asked, corpus_rows(asked)))
+
+
+def names(examples):
+    return {(each.trajectory.task.region.region_id, each.trajectory.task.modality) for each in examples}
+
+
+def test_a_corpus_holds_accurate_tool_use_from_unreserved_training_regions_alone():
+    asked, corpus = curated(corpus={"sft": 30, "rl": 40, "max_error": 1})
+    assert (len(names(corpus.sft)), len(names(corpus.rl))) == (30, 40)
+    assert not names(corpus.sft) & names(corpus.rl)
+    assert {asked.folds[int(region[1:])] for region, _ in names(corpus.sft + corpus.rl)} == {1, 2, 3, 4}
+    assert len({each.trajectory.task.tools for each in corpus.sft}) > 2
+    assert corpus.rejected["error"] > 0
+    for each in corpus.sft:
+        trajectory = each.trajectory
+        assert tuple(step.call.name for step in trajectory.steps) == trajectory.task.tools != ()
+        assert abs(parse_answer(trajectory.messages[-1].text).prediction - each.label) <= 1
+
+
+def test_the_seed_decides_the_corpus():
+    first, again, other = (names(curated(corpus={"sft": 5, "rl": 0}, seed=seed)[1].sft) for seed in (0, 0, 1))
+    assert first == again != other
+
+
+@pytest.mark.parametrize(
+    ("replies", "label", "reason"),
+    [
+        ((LIGHT, ANSWER), 6.5, None),
+        ((LIGHT, ANSWER), 6.6, "error"),
+        ((LIGHT, Reply("Five.")), 5, "format"),
+        ((ANSWER,), 5, "no tool use"),
+        ((LIGHT, LIGHT, ANSWER), 5, "repeated call"),
+        ((Reply("", (ToolCall("nightlight", "here"),)), ANSWER), 5, "bad call"),
+    ],
+)
+def test_filters(replies, label, reason):
+    assert rejection(example(*replies, label=label), 1.5) == reason
+
+
+def test_a_text_record_is_a_conversation_with_tool_calls():
+    record = to_record(example(LIGHT, ANSWER, modality="text", tools=["nightlight"]), "someone", None)
+    line = json.loads(json_lines([record]))
+    function = {"name": "nightlight", "arguments": {"latitude": 46.5, "longitude": 11.35}}
+    assert line["messages"][2:] == [
+        {
+            "role": "assistant",
+            "content": "Light?",
+            "tool_calls": [{"type": "function", "function": function}],
+        },
+        {"role": "tool", "name": "nightlight", "content": '{"radiance": 12.3}'},
+        {"role": "assistant", "content": ANSWER.text},
+    ]
+    assert (line["teacher"], line["tools"][0]["function"]["name"], "images" in line) == (
+        "someone",
+        "nightlight",
+        False,
+    )
+    for change in ({"messages": line["messages"][:3]}, {"tools": []}, {"label": 10.0}, {"images": ["a.png"]}):
+        with pytest.raises(ValidationError):
+            Record.model_validate(line | change)
+
+
+def test_verl_rows_hold_their_images_and_the_label_only_as_ground_truth():
+    corpus = curated(corpus={"sft": 0, "rl": 20})[1]
+    records = [to_record(each, corpus.teacher, lambda _: "a.png") for each in corpus.rl]
+    rows = verl_table(records, str.encode).to_pylist()
+    assert {len(row["images"]) for row in rows} == {0, 1}
+    for row, each in zip(rows, corpus.rl, strict=True):
+        assert row["prompt"][-1]["content"].count("<image>") == len(row["images"])
+        assert row["reward_model"]["ground_truth"] == each.label
+        assert f"{each.label:.3f}" not in str(row["prompt"])
