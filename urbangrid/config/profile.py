@@ -148,10 +148,10 @@ class CollaborationSpec(Section):
     width: int = Field(192, ge=2, le=2048)
     encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
     """A sentence encoder's name or folder, or `hashing` for word counts, which needs no weights."""
-    epochs: int = Field(60, ge=1, le=10_000)
-    patience: int = Field(8, ge=1)
+    epochs: int = Field(40, ge=1, le=10_000)
+    patience: int = Field(5, ge=1)
     batch_size: int = Field(128, ge=1)
-    learning_rate: float = Field(1e-4, gt=0, le=1)
+    learning_rate: float = Field(3e-4, gt=0, le=1)
 
 
 class AblationSpec(Section):

@@ -42,7 +42,7 @@ def test_a_spreadsheets_file_gives_the_clean_files_places_and_no_other_column(tm
     clean = read(tmp_path, "region_id,lon,lat,text\n007,11.5,46.25,Centre\nNA,11.75,46.5,\n")
     saved = read(
         tmp_path,
-        "My places\n\nID;Latitude;Longitude;Text;Population\n007;46,25;11,5;Centre;9\n;;;;\nNA;46,5;11,75;;8\n",
+        "Mine\n\nID;Latitude;Longitude;Text;People\n007;46,25;11,5;Centre;9\n;;;;\nNA;46,5;11,75;;8\n",
     )
     pd.testing.assert_frame_equal(saved, clean)
     assert clean["region_id"].tolist() == ["007", "NA"]

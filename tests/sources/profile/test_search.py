@@ -1,0 +1,53 @@
+import pytest
+
+from sources.profile.search import open_search
+from tests.support.server import Reply, server  # noqa: F401
+from urbangrid.config import parse_project
+from urbangrid.config.profile import SearchSpec
+from urbangrid.errors import InputError, ProviderError
+from urbangrid.provenance import Gap
+
+HIT = {"title": "San Rafael", "pageid": 1, "snippet": '<span class="searchmatch">San</span> Rafael &amp; bay'}
+
+
+def search(folder, offline=False, **spec):
+    project = parse_project({"years": 2020, "offline": offline, "providers": {"retries": 0}}, folder)
+    return open_search(SearchSpec(**spec), project)
+
+
+def test_wikipedia_is_asked_once_and_then_answers_offline(server, tmp_path):  # noqa: F811
+    server.stand_in_for("wikipedia")
+    server.route("/wikipedia/w/api.php", {"query": {"search": [HIT]}})
+    found = search(tmp_path)("insource:/San/ Rafael & co")
+    assert found == [("San Rafael", f"{server.url}/wiki/San_Rafael", "San Rafael & bay")]
+    assert search(tmp_path, offline=True)("insource:/San/ Rafael & co") == found
+    assert [call.query["srsearch"] for call in server.calls] == ["insource San Rafael & co"]
+    with pytest.raises(Gap):
+        search(tmp_path, offline=True)("Novato")
+
+
+def test_an_error_inside_a_200_is_not_kept_as_no_results(server, tmp_path):  # noqa: F811
+    server.stand_in_for("wikipedia")
+    server.route("/wikipedia/w/api.php", {"error": {"code": "busy"}}, {"query": {"search": [HIT]}})
+    with pytest.raises(ProviderError, match="busy"):
+        search(tmp_path)("Rafael")
+    assert len(search(tmp_path)("Rafael")) == 1
+
+
+def test_searxng(server, tmp_path):  # noqa: F811
+    hits = [{"title": "A", "url": "a", "content": "first"}, {"title": "B", "url": "b"}, {"title": "C"}]
+    server.route("/search", {"results": hits}, Reply(status=403))
+    ask = search(tmp_path, searxng=server.url, results=2)
+    assert ask("town") == [("A", "a", "first"), ("B", "b", "")]
+    with pytest.raises(InputError, match=r"search\.formats"):
+        ask("city")
+
+
+def test_a_folder_gives_its_best_paragraphs(tmp_path):
+    (tmp_path / "docs").mkdir()
+    with pytest.raises(InputError, match=r"\.txt or \.md"):
+        search(tmp_path, folder="docs")
+    (tmp_path / "docs" / "Malmö.MD").write_bytes("\ufeffThe harbour\r\nis busy.\r\n\r\nParks are many.".encode())
+    ask = search(tmp_path, folder="docs")
+    assert [document.text for document in ask("malmo parks")] == ["Parks are many.", "The harbour is busy."]
+    assert ask("desert") == []

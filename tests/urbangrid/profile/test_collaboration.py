@@ -1,0 +1,43 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from tests.support.profiles import conflict_case
+from urbangrid.config.profile import MODALITIES, CollaborationSpec, ProfileSpec
+from urbangrid.metrics import r2
+from urbangrid.profile.comparison import compare
+from urbangrid.profile.embedding import hash_words
+from urbangrid.profile.panel import Panel
+
+pytestmark = pytest.mark.slow
+
+
+def test_collaboration_sees_through_a_confidently_wrong_agent():
+    opinions, labels = conflict_case(1000, seed=0)
+    spec = ProfileSpec(regions="grid", collaboration={"width": 32, "learning_rate": 3e-3})
+    test = (labels["split"] == "test").to_numpy()
+    found = compare(opinions, labels, spec, hash_words).predictions
+    scores = {method: r2(labels["label"][test], predictions[test]) for method, predictions in found.items()}
+    for rival in ("agent_blender_weighted", "agent_blender_vote", "collaboration_no_edges"):
+        assert scores["collaboration"] > scores[rival], scores
+
+
+def test_training_stops_early_keeps_its_best_epoch_and_never_reads_a_test_label():
+    from urbangrid.profile.collaboration.training import Collaborator
+
+    opinions, table = conflict_case(100, seed=0)
+    panel = Panel.of(opinions, table["region_id"], MODALITIES)
+    silent = np.arange(100)[:, None] == 99
+    panel = replace(panel, predictions=np.where(silent | (np.arange(400).reshape(100, 4) % 7 == 0), np.nan, panel.predictions))
+    labels = table["label"].where(table["split"] != "test").to_numpy()
+    training, validation = ((table["split"] == name).to_numpy() for name in ("train", "val"))
+    spec = CollaborationSpec(width=8, rounds=2, learning_rate=0.05, patience=2, epochs=500)
+
+    trained = Collaborator.train(panel, labels, training, validation, spec, hash_words, seed=0)
+    predictions = trained.predict(panel)
+    assert len(trained.curve) == np.argmin(trained.curve) + 3 < 500
+    assert np.mean((predictions - labels)[validation] ** 2) <= min(trained.curve) + 1e-5
+    assert np.isnan(predictions).tolist() == [False] * 99 + [True]
+    again = Collaborator.train(panel, labels, training, validation, spec, hash_words, seed=0)
+    np.testing.assert_array_equal(Collaborator.from_bytes(again.to_bytes(), spec, hash_words).predict(panel), predictions)
