@@ -38,7 +38,12 @@ def project_scores(config: str, output: str, seeds: int, sweep: bool) -> Iterato
         for name, stage in STAGES.items():
             started = time.process_time()
             notes = stage.materialize(profiling)["notes"]
-            print(f"seed {seed}, {name}: {time.process_time() - started:.0f} CPU s", *notes, sep="; ", flush=True)
+            print(
+                f"seed {seed}, {name}: {time.process_time() - started:.0f} CPU s",
+                *notes,
+                sep="; ",
+                flush=True,
+            )
         yield files.read_frame(profiling.store, files.SCORES, split="test").assign(seed=seed)
 
 
@@ -48,7 +53,12 @@ def conflict_scores(seeds: int) -> Iterator[pd.DataFrame]:
         spec = ProfileSpec.model_validate({"regions": "grid", "seed": seed})
         test = (labels["split"] == "test").to_numpy()
         yield pd.DataFrame(
-            {"indicator": "synthetic", "method": method, "seed": seed, "r2": r2(labels["label"][test], found[test])}
+            {
+                "indicator": "synthetic",
+                "method": method,
+                "seed": seed,
+                "r2": r2(labels["label"][test], found[test]),
+            }
             for method, found in compare(opinions, labels, spec, hash_words).predictions.items()
         )
 
@@ -63,7 +73,11 @@ def main() -> None:
     given = parser.parse_args()
     if not given.conflict and not given.output:
         parser.error("give CONFIG and OUTPUT, or --conflict")
-    runs = conflict_scores(given.seeds) if given.conflict else project_scores(given.config, given.output, given.seeds, given.sweep)
+    runs = (
+        conflict_scores(given.seeds)
+        if given.conflict
+        else project_scores(given.config, given.output, given.seeds, given.sweep)
+    )
     scores = pd.concat(runs).set_index(["indicator", "method"])
     means = scores.filter(regex="^(r2|spearman|coverage)").groupby(["indicator", "method"]).mean()
     by_seed = scores.pivot(columns="seed", values="r2").add_prefix("r2 of seed ")

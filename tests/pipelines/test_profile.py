@@ -27,7 +27,9 @@ def test_from_points_to_a_table_a_picture_and_new_places(tmp_path):
     explained = urbangrid("explain", config, "p3")
     assert 'nightlight {"latitude": 49.95, "longitude": 10.2} gave {"radiance": ' in explained.out
     assert Image.open(tmp_path / "out/profile/explanations/p3-population.png").width == 1600
-    assert urbangrid("explain", config, "p333").errors == ["error: unknown region 'p333'; did you mean 'p33'?"]
+    assert urbangrid("explain", config, "p333").errors == [
+        "error: unknown region 'p333'; did you mean 'p33'?"
+    ]
 
     (tmp_path / "new.csv").write_text("lon,lat,text\n10.07,49.7,open fields\n10.48,49.7,dense blocks\n")
     assert urbangrid("predict", config, tmp_path / "new.csv").code == 0

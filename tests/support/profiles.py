@@ -81,15 +81,27 @@ def panel(predictions, confidences):
 def conflict_case(count, seed):
     """Opinions and labels. The best agent is confidently wrong in a third of the regions."""
     generator = np.random.default_rng(seed)
-    labels = pd.DataFrame({"region_id": [f"r{n}" for n in range(count)], "label": generator.uniform(0, 9.9, count)})
+    labels = pd.DataFrame(
+        {"region_id": [f"r{n}" for n in range(count)], "label": generator.uniform(0, 9.9, count)}
+    )
     labels["split"] = np.repeat(["train", "val", "test"], np.array([7, 1, 2]) * count // 10)
     opinions = []
-    for agent, noise, confidence in [("satellite", 1, 0.6), ("buildings", 0.3, 0.9), ("poi", 1, 0.6), ("text", 1, 0.6)]:
+    for agent, noise, confidence in [
+        ("satellite", 1, 0.6),
+        ("buildings", 0.3, 0.9),
+        ("poi", 1, 0.6),
+        ("text", 1, 0.6),
+    ]:
         predictions = labels["label"].to_numpy() + generator.normal(0, noise, count)
         if agent == "buildings":
             predictions[::3] = generator.uniform(0, 9.9, len(predictions[::3]))
-        said = {"prediction": predictions.clip(0, 9.9), "confidence": confidence + generator.uniform(-0.1, 0.1, count)}
-        opinions.append(labels[["region_id"]].assign(run="tools", agent=agent, rationale="As I see it.", **said))
+        said = {
+            "prediction": predictions.clip(0, 9.9),
+            "confidence": confidence + generator.uniform(-0.1, 0.1, count),
+        }
+        opinions.append(
+            labels[["region_id"]].assign(run="tools", agent=agent, rationale="As I see it.", **said)
+        )
     return pd.concat(opinions), labels
 
 
@@ -143,14 +155,40 @@ def write_geonames(folder, towns):
     """GeoNames' four files, for towns given as (name, lon, lat, two-letter country)."""
     folder.mkdir()
     rows = [
-        [n, name, name, "", lat, lon, "P", "PPL", iso, "", "01", "001", "", "", 987654, "", 5, "UTC", "2024-01-01"]
+        [
+            n,
+            name,
+            name,
+            "",
+            lat,
+            lon,
+            "P",
+            "PPL",
+            iso,
+            "",
+            "01",
+            "001",
+            "",
+            "",
+            987654,
+            "",
+            5,
+            "UTC",
+            "2024-01-01",
+        ]
         for n, (name, lon, lat, iso) in enumerate(towns)
     ]
     with zipfile.ZipFile(folder / "cities500.zip", "w") as archive:
         archive.writestr("cities500.txt", "".join("\t".join(map(str, row)) + "\n" for row in rows))
     (folder / "admin1CodesASCII.txt").write_text("NA.01\tKhomas\tKhomas\t1\n")
     (folder / "admin2Codes.txt").write_text("NA.01.001\tWest\tWest\t2\n")
-    countries = [("NA", "NAM", "Namibia"), ("JP", "JPN", "Japan"), ("NO", "NOR", "Norway"), ("MG", "MDG", "Madagascar"), ("MX", "MEX", "Mexico")]
+    countries = [
+        ("NA", "NAM", "Namibia"),
+        ("JP", "JPN", "Japan"),
+        ("NO", "NOR", "Norway"),
+        ("MG", "MDG", "Madagascar"),
+        ("MX", "MEX", "Mexico"),
+    ]
     lines = [f"{two}\t{three}\t0\tXX\t{name}\tCapital\n" for two, three, name in countries]
     (folder / "countryInfo.txt").write_text("".join(["# A note\n#ISO\tISO3\n", *lines]))
     return folder

@@ -52,6 +52,8 @@ def test_a_vision_model_captions_bolzano_and_is_shown_a_tools_image(reference, t
     model = opened(tmp_path, name="HuggingFaceTB/SmolVLM-256M-Instruct", max_tokens=12, image_size=128)
     assert len(caption(region.picture(region.satellite), model).split()) > 2
     asked, replies = Task(region, "satellite", POPULATION, ("crop_and_zoom",)), []
-    trajectory = rollout(asked, after_a_call(model, asked.usual_call("crop_and_zoom"), replies), max_tool_turns=1)
+    trajectory = rollout(
+        asked, after_a_call(model, asked.usual_call("crop_and_zoom"), replies), max_tool_turns=1
+    )
     assert len(trajectory.messages[3].pictures) == 1
     assert replies[1].input_tokens > replies[0].input_tokens + 20

@@ -16,24 +16,41 @@ from urbangrid.profile.places import WGS84
 
 
 def boxes_in(call):
-    return {tuple(map(float, box)) for box in re.findall(r"\(" + ",".join([r"(-?[\d.]+)"] * 4) + r"\)", call.form["data"])}
+    return {
+        tuple(map(float, box))
+        for box in re.findall(r"\(" + ",".join([r"(-?[\d.]+)"] * 4) + r"\)", call.form["data"])
+    }
 
 
 def overpass(call):
     """A cafe in the middle of what is asked for."""
     south, west, north, east = max(boxes_in(call))
-    cafe = {"type": "node", "id": 1, "lon": (west + east) / 2, "lat": (south + north) / 2, "tags": {"amenity": "cafe"}}
+    cafe = {
+        "type": "node",
+        "id": 1,
+        "lon": (west + east) / 2,
+        "lat": (south + north) / 2,
+        "tags": {"amenity": "cafe"},
+    }
     return {"version": 0.6, "osm3s": {"timestamp_osm_base": "2026-01-01T00:00:00Z"}, "elements": [cafe]}
 
 
 def test_scattered_points_cost_one_mosaic_and_a_small_query_each(server, tmp_path):  # noqa: F811
     server.stand_in_for("worldpop", "overpass", "geofabrik")
-    mosaic = write_raster(tmp_path / "world.tif", np.random.default_rng(0).uniform(1, 9, (90, 180)), -180, 90, 2)
+    mosaic = write_raster(
+        tmp_path / "world.tif", np.random.default_rng(0).uniform(1, 9, (90, 180)), -180, 90, 2
+    )
     server.route("/worldpop/*/0_Mosaicked/*", mosaic)
     server.route("/overpass/interpreter", overpass)
     points = pd.DataFrame({"lon": np.linspace(-170, 179.999, 30), "lat": np.linspace(-50, 70, 30)})
     points.to_csv(tmp_path / "points.csv", index=False)
-    profile = {"regions": "points.csv", "targets": "population", "modalities": "poi", "tools": "none", "gazetteer": "none"}
+    profile = {
+        "regions": "points.csv",
+        "targets": "population",
+        "modalities": "poi",
+        "tools": "none",
+        "gazetteer": "none",
+    }
     config = write_project(tmp_path, offline=False, profile=profile)
 
     opened = make(config, "regions", "labels", "evidence")
@@ -53,7 +70,13 @@ def test_the_preset_samples_the_papers_mosaic_and_holds_four_countries_out(serve
     server.stand_in_for("worldpop")
     mosaic = write_raster(tmp_path / "world.tif", np.ones((120, 360)), -180, 60, 1)
     server.route("/worldpop/Global_2000_2020/2020/0_Mosaicked/ppp_2020_1km_Aggregated.tif", mosaic)
-    towns = [("a", 17, -22, "NA"), ("b", 139, 36, "JP"), ("c", 10, 60, "NO"), ("d", 47, -19, "MG"), ("e", -99, 19, "MX")]
+    towns = [
+        ("a", 17, -22, "NA"),
+        ("b", 139, 36, "JP"),
+        ("c", 10, 60, "NO"),
+        ("d", 47, -19, "MG"),
+        ("e", -99, 19, "MX"),
+    ]
     content = yaml.safe_load((PRESETS / "urbanagent.yaml").read_text())
     content["profile"]["gazetteer"] = str(write_geonames(tmp_path / "names", towns))
 

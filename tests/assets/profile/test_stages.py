@@ -18,7 +18,6 @@ from urbangrid.profile.drawing import draw
 from urbangrid.profile.explanation import Explanation
 
 
-
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     return make(small_project(tmp_path_factory.mktemp("profile")))
@@ -49,7 +48,16 @@ def test_labels_are_the_sources_sums_ranked_on_the_training_split(finished):
 
 def test_predictions_and_scores(finished):
     table = files.read_frame(finished.store, files.PREDICTIONS)
-    assert list(table)[:8] == ["region_id", "indicator", "method", "split", "label", "prediction", "lower", "upper"]
+    assert list(table)[:8] == [
+        "region_id",
+        "indicator",
+        "method",
+        "split",
+        "label",
+        "prediction",
+        "lower",
+        "upper",
+    ]
     assert set(table["method"]) >= {
         *("agent_text", "agent_fusion", "agent_blender_weighted", "agent_blender_vote"),
         *("agent_arbiter", "hierarchical_prompting", "nightlight_only"),
@@ -58,7 +66,9 @@ def test_predictions_and_scores(finished):
     assert table["prediction_value"].between(600, 6400).all()
     rows = table.query("method == 'agent_text' and split == 'test'")
     score = files.read_frame(finished.store, files.SCORES, method="agent_text").iloc[0]
-    assert score["r2"] == pytest.approx(1 - ((rows["label"] - rows["prediction"]) ** 2).mean() / rows["label"].var(ddof=0))
+    assert score["r2"] == pytest.approx(
+        1 - ((rows["label"] - rows["prediction"]) ** 2).mean() / rows["label"].var(ddof=0)
+    )
     assert score["r2_low"] < score["r2"] < score["r2_high"]
     assert score["r2"] > 0.8
 
@@ -84,10 +94,17 @@ def test_a_changed_source_or_a_lost_file_makes_its_stage_stale(copy):
 
 
 def assert_predicts_as_it_did(finished, tmp_path):
-    known = files.read_frame(finished.store, files.PREDICTIONS, method=STAGES["predictions"].record(finished)["facts"]["method"], split="test")
+    known = files.read_frame(
+        finished.store,
+        files.PREDICTIONS,
+        method=STAGES["predictions"].record(finished)["facts"]["method"],
+        split="test",
+    )
     points = pd.read_csv(finished.project.resolve("points.csv"))
     points = points[points["region_id"].isin(known["region_id"])]
-    pd.concat([points, points.head(1).assign(region_id="bare", text=None)]).to_csv(tmp_path / "new.csv", index=False)
+    pd.concat([points, points.head(1).assign(region_id="bare", text=None)]).to_csv(
+        tmp_path / "new.csv", index=False
+    )
     unlabelled = finished.project.sources.model_copy(update={"population": None})
     workspace = type(finished.workspace)(finished.project.model_copy(update={"sources": unlabelled}))
     table, notes = predict_places(workspace, tmp_path / "new.csv")
@@ -106,7 +123,9 @@ def test_with_torch_the_collaboration_is_ablated_saved_and_drawn(tmp_path):
     opened = make(config)
     endings = ("", "_no_tools", "_no_edges", "_thresholds_0.2_0.8_0.1", "_rounds_1")
     methods = set(files.read_frame(opened.store, files.SCORES)["method"])
-    assert {name for name in methods if name.startswith("collab")} == {f"collaboration{end}" for end in endings}
+    assert {name for name in methods if name.startswith("collab")} == {
+        f"collaboration{end}" for end in endings
+    }
     assert_predicts_as_it_did(opened, tmp_path)
     explanation = Explanation.of(opened.store, "p7")
     assert len(explanation.debate["edges"]) == QUICK["rounds"]
@@ -129,7 +148,10 @@ def agent(body):
     last = body["messages"][-1]
     if body.get("tools") and last["role"] == "user":
         latitude, longitude = (float(part.split()[-1]) for part in last["content"].splitlines()[0].split(","))
-        function = {"name": "nightlight", "arguments": json.dumps({"latitude": latitude, "longitude": longitude})}
+        function = {
+            "name": "nightlight",
+            "arguments": json.dumps({"latitude": latitude, "longitude": longitude}),
+        }
         return completion(None, tool_calls=[{"id": "1", "function": function}])
     score = json.loads(last["content"])["radiance"] / 5.5 if last["role"] == "tool" else 5
     return json.dumps({"prediction": min(score, 9.9), "confidence": 0.7, "rationale": "By the light."})
@@ -141,12 +163,17 @@ def test_a_served_model_is_the_agents_and_is_shown_no_label(copy):
     scores = files.read_frame(opened.store, files.SCORES).set_index("method")["r2"]
     assert scores["agent_text"] == scores["hierarchical_prompting"] > 0.9 > 0 >= scores["agent_arbiter"]
     shown = "\n".join(map(text_of, endpoint.requests))
-    assert not any(f"{value:.0f}." in shown for value in files.read_frame(opened.store, files.LABELS)["value"])
+    assert not any(
+        f"{value:.0f}." in shown for value in files.read_frame(opened.store, files.LABELS)["value"]
+    )
 
 
 def test_a_model_that_never_answers_is_reported_and_the_old_results_stay(copy):
     before = (copy / "out" / files.PREDICTIONS).read_bytes()
-    with chat_server(lambda _: "No idea.") as endpoint, pytest.raises(UrbangridError, match="no valid answer"):
+    with (
+        chat_server(lambda _: "No idea.") as endpoint,
+        pytest.raises(UrbangridError, match="no valid answer"),
+    ):
         make(edit(copy, model=f"mute@{endpoint.url}"))
     assert (copy / "out" / files.PREDICTIONS).read_bytes() == before
 
@@ -168,7 +195,11 @@ def bolzano(reference, folder, **profile):
     content = yaml.safe_load((reference / "cases/bolzano.yaml").read_text().replace("../", f"{reference}/"))
     content["cities"]["bolzano"]["boundary"] = [11.33, 46.485, 11.362, 46.503]
     content["indicators"] = ["road_length_km", "poi_count", "building_count"]
-    content["profile"] |= {"collaboration": QUICK, "ablations": "none", "corpus": {"sft": 12, "rl": 12}} | profile
+    content["profile"] |= {
+        "collaboration": QUICK,
+        "ablations": "none",
+        "corpus": {"sft": 12, "rl": 12},
+    } | profile
     (folder / "project.yaml").write_text(yaml.safe_dump(content))
     return folder / "project.yaml"
 

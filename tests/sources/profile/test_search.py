@@ -47,7 +47,9 @@ def test_a_folder_gives_its_best_paragraphs(tmp_path):
     (tmp_path / "docs").mkdir()
     with pytest.raises(InputError, match=r"\.txt or \.md"):
         search(tmp_path, folder="docs")
-    (tmp_path / "docs" / "Malmö.MD").write_bytes("\ufeffThe harbour\r\nis busy.\r\n\r\nParks are many.".encode())
+    (tmp_path / "docs" / "Malmö.MD").write_bytes(
+        "\ufeffThe harbour\r\nis busy.\r\n\r\nParks are many.".encode()
+    )
     ask = search(tmp_path, folder="docs")
     assert [document.text for document in ask("malmo parks")] == ["Parks are many.", "The harbour is busy."]
     assert ask("desert") == []

@@ -29,7 +29,10 @@ def test_training_stops_early_keeps_its_best_epoch_and_never_reads_a_test_label(
     opinions, table = conflict_case(100, seed=0)
     panel = Panel.of(opinions, table["region_id"], MODALITIES)
     silent = np.arange(100)[:, None] == 99
-    panel = replace(panel, predictions=np.where(silent | (np.arange(400).reshape(100, 4) % 7 == 0), np.nan, panel.predictions))
+    panel = replace(
+        panel,
+        predictions=np.where(silent | (np.arange(400).reshape(100, 4) % 7 == 0), np.nan, panel.predictions),
+    )
     labels = table["label"].where(table["split"] != "test").to_numpy()
     training, validation = ((table["split"] == name).to_numpy() for name in ("train", "val"))
     spec = CollaborationSpec(width=8, rounds=2, learning_rate=0.05, patience=2, epochs=500)
@@ -40,4 +43,6 @@ def test_training_stops_early_keeps_its_best_epoch_and_never_reads_a_test_label(
     assert np.mean((predictions - labels)[validation] ** 2) <= min(trained.curve) + 1e-5
     assert np.isnan(predictions).tolist() == [False] * 99 + [True]
     again = Collaborator.train(panel, labels, training, validation, spec, hash_words, seed=0)
-    np.testing.assert_array_equal(Collaborator.from_bytes(again.to_bytes(), spec, hash_words).predict(panel), predictions)
+    np.testing.assert_array_equal(
+        Collaborator.from_bytes(again.to_bytes(), spec, hash_words).predict(panel), predictions
+    )
