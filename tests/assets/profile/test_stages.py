@@ -161,7 +161,10 @@ def test_a_served_model_is_the_agents_and_is_shown_no_label(copy):
     with chat_server(agent) as endpoint:
         opened = make(edit(copy, model=f"reader@{endpoint.url}"))
     scores = files.read_frame(opened.store, files.SCORES).set_index("method")["r2"]
-    assert scores["agent_text"] == scores["hierarchical_prompting"] > 0.9 > 0 >= scores["agent_arbiter"]
+    assert scores["agent_text"] == scores["hierarchical_prompting"] > 0 >= scores["agent_arbiter"]
+    said = files.read_frame(opened.store, files.PREDICTIONS, method="agent_text")["prediction"]
+    lights = files.read_frame(opened.store, files.EVIDENCE)["nightlight"]
+    np.testing.assert_allclose(said, (lights / 5.5).clip(upper=9.9), rtol=0.01)
     shown = "\n".join(map(text_of, endpoint.requests))
     assert not any(
         f"{value:.0f}." in shown for value in files.read_frame(opened.store, files.LABELS)["value"]

@@ -10,8 +10,8 @@ from urbangrid.provenance import Gap
 HIT = {"title": "San Rafael", "pageid": 1, "snippet": '<span class="searchmatch">San</span> Rafael &amp; bay'}
 
 
-def search(folder, offline=False, **spec):
-    project = parse_project({"years": 2020, "offline": offline, "providers": {"retries": 0}}, folder)
+def search(home, offline=False, **spec):
+    project = parse_project({"years": 2020, "offline": offline, "providers": {"retries": 0}}, home)
     return open_search(SearchSpec(**spec), project)
 
 

@@ -96,19 +96,20 @@ class Collaborator:
         predictions = _predict(self.network, _Inputs(panel, self.encode), rows).double().numpy()
         return np.where(panel.heard, predictions.clip(0, TOP_SCORE), np.nan)
 
-    @torch.no_grad()
     def deliberate(self, panel: Panel) -> list[dict[str, Any]]:
         """For each region, the fields of its `Verdict` as plain lists."""
         inputs, debates = _Inputs(panel, self.encode), []
         for rows in torch.arange(len(panel.predictions)).split(_INFERENCE_BATCH):
-            fields = {name: value.tolist() for name, value in vars(self.network(*inputs[rows])).items()}
+            with torch.no_grad():
+                verdict = self.network(*inputs[rows])
+            fields = {name: value.tolist() for name, value in vars(verdict).items()}
             debates += [dict(zip(fields, row, strict=True)) for row in zip(*fields.values(), strict=True)]
         return debates
 
 
-@torch.no_grad()
 def _predict(network: Collaboration, inputs: _Inputs, rows: torch.Tensor) -> torch.Tensor:
-    return torch.cat([network(*inputs[batch]).prediction for batch in rows.split(_INFERENCE_BATCH)])
+    with torch.no_grad():
+        return torch.cat([network(*inputs[batch]).prediction for batch in rows.split(_INFERENCE_BATCH)])
 
 
 def _loss(verdict: Verdict, labels: torch.Tensor, present: torch.Tensor) -> torch.Tensor:
