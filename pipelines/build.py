@@ -6,9 +6,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from assets.build.images import Images, images_of
 from assets.build.partition import Partition
 from assets.build.workspace import Workspace
 from urbangrid.errors import InputError, ProviderError, UrbangridError
+from urbangrid.imagery.manifest import KINDS, Kind
+from urbangrid.provenance import Record
 
 if TYPE_CHECKING:
     from pipelines.runner import Runner
@@ -23,6 +26,8 @@ class Outcome:
     built: bool = False
     errors: list[UrbangridError] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    images: dict[Kind, Record] = field(default_factory=dict)
+    """The status of each kind of image."""
 
 
 class Build:
@@ -67,23 +72,27 @@ class Build:
 
     def _partition(self, outcome: Outcome) -> None:
         partition = Partition(self.workspace, outcome.city, outcome.year)
-        try:
-            if partition.is_current():
-                return
-            # A known gap needs no step of its own: `indicators` records it.
-            sources = [
-                source for source in partition.stale_sources() if partition.plan(source).status.has_data
-            ]
-        except InputError:
-            # The run meets the same fault, so the UI shows this partition as failed too.
-            sources = []
+        images = {kind: images_of(partition.request(kind)) for kind in KINDS}
+        kinds = [kind for kind in KINDS if _is_stale(images[kind])]
+        if _is_stale(partition):
+            self._materialize(outcome, kinds, _sources_with_work(partition))
+        elif kinds:
+            self._materialize(outcome, kinds, None)
+        outcome.images = {kind: images[kind].record() for kind in KINDS}
+        outcome.warnings += filter(None, (images[kind].terms() for kind in kinds))
 
+    def _materialize(self, outcome: Outcome, kinds: list[Kind], sources: list[str] | None) -> None:
+        """With `sources` None, the indicators are left as they are."""
         from assets.common import partition_key
+        from assets.imagery import images_key
         from assets.indicators import INDICATORS, PROVIDERS_ANSWERED
         from assets.measures import measure_key
         from pipelines.factory import BUILD_JOB
 
-        assets = [*map(measure_key, sources), INDICATORS]
+        assets = [
+            *map(images_key, kinds),
+            *([] if sources is None else [*map(measure_key, sources), INDICATORS]),
+        ]
         result = self._runner.run(BUILD_JOB, partition_key(outcome.city, outcome.year), assets)
         outcome.built = True
         for check in result.get_asset_check_evaluations():
@@ -93,3 +102,19 @@ class Build:
                 outcome.errors += map(ProviderError, problems)
             else:
                 outcome.warnings += problems
+
+
+def _is_stale(output: Partition | Images) -> bool:
+    try:
+        return not output.is_current()
+    except InputError:
+        # The run meets the same fault, so the UI shows this partition as failed too.
+        return True
+
+
+def _sources_with_work(partition: Partition) -> list[str]:
+    """A known gap needs no step of its own: `indicators` records it, as it does bad input."""
+    try:
+        return [source for source in partition.stale_sources() if partition.plan(source).status.has_data]
+    except InputError:
+        return []

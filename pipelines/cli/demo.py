@@ -21,9 +21,8 @@ def demo(
     ] = DEMO_FOLDER,
 ) -> None:
     """Build central Helsinki from real data, and three synthetic towns over five years, offline."""
-    from sources.demo import write_demo
-
     from assets.build.workspace import Workspace
+    from sources.demo import write_demo
     from urbangrid.config import load_project
 
     project_file = write_demo(output / PROJECT_FILE)

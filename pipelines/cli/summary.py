@@ -13,6 +13,7 @@ from urbangrid.provenance import Status
 from urbangrid.tables import read_footer
 
 _MOST_WARNINGS = 5
+_IMAGES = {"satellite": "satellite chips", "street": "street images"}
 
 
 def print_summary(workspace: Workspace, outcomes: Sequence[Outcome]) -> None:
@@ -28,6 +29,8 @@ def print_summary(workspace: Workspace, outcomes: Sequence[Outcome]) -> None:
     if any(outcome.built or not outcome.errors for outcome in outcomes):
         console.print(f"\nIndicators: {workspace.store.locate('indicators')}")
         console.print(f"Provenance: {workspace.store.locate('provenance')}")
+    if any(record.status.has_data for outcome in outcomes for record in outcome.images.values()):
+        console.print(f"Images:     {workspace.store.locate('images')}")
     errors = defaultdict(list)
     for outcome in outcomes:
         for error in outcome.errors:
@@ -65,8 +68,9 @@ def _print_missing(workspace: Workspace, outcomes: Sequence[Outcome]) -> None:
         footer = read_footer(workspace.store, outcome.city, outcome.year)
         if footer is None or (outcome.errors and not outcome.built):
             continue
-        for record in footer.records.values():
-            if record.status not in (Status.OK, Status.NOT_REQUESTED) and record.indicator in catalog:
+        records = [record for record in footer.records.values() if record.indicator in catalog]
+        for record in (*records, *outcome.images.values()):
+            if record.status not in (Status.OK, Status.NOT_REQUESTED):
                 columns, where = gaps[record.status, record.reason]
                 columns.append(record.indicator)
                 where.append(outcome)
@@ -74,9 +78,10 @@ def _print_missing(workspace: Workspace, outcomes: Sequence[Outcome]) -> None:
         console.print("\nMissing", style="bold")
     for (status, reason), (columns, where) in gaps.items():
         names = []
-        for source in dict.fromkeys(catalog[column].source for column in columns):
+        for source in dict.fromkeys(catalog[column].source for column in columns if column in catalog):
             own = [column for column, entry in catalog.items() if entry.source == source]
             names += [source] if set(own) <= set(columns) else [column for column in own if column in columns]
+        names += [label for kind, label in _IMAGES.items() if kind in columns and kind not in names]
         everywhere = len({(outcome.city, outcome.year) for outcome in where}) == len(outcomes)
         place = "" if everywhere else f" in {_partitions(where)}"
         console.print(f"  {', '.join(names)}{place}: {status} ({reason})")

@@ -1,6 +1,6 @@
 """Chips: one north-up picture exactly over each cell."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from dataclasses import dataclass
 from datetime import date
 from itertools import product
@@ -41,10 +41,13 @@ class Frame:
     def bounds_in(self, crs: str) -> Box:
         return self.bounds if crs == self.crs else transformer(self.crs, crs).transform_bounds(*self.bounds)
 
-    def warp(self, image: Image.Image, bounds: Box, crs: str, *, smooth: bool = True) -> Image.Image:
+    def warp(
+        self, image: Image.Image, bounds: Box, crs: str, *, smooth: bool = True, period: float = 0
+    ) -> Image.Image:
         """Resample an image that covers `bounds`, from its top left corner, onto the frame.
 
-        Pillow does this through a mesh of projected points ten times as fast as GDAL's warper.
+        `period` is the width of the world in `crs`, for an image that may pass the antimeridian.
+        Pillow does this through a mesh of projected points several times faster than GDAL's warper.
         """
         west, south, east, north = bounds
         left, _, right, top = self.bounds
@@ -54,6 +57,8 @@ class Frame:
         x, y = np.meshgrid(left + np.array(cuts) * metres, top - np.array(cuts) * metres)
         if crs != self.crs:
             x, y = transformer(self.crs, crs).transform(x, y)
+        if period:
+            x = x - period * np.round((x - (west + east) / 2) / period)
         corners = np.dstack([(x - west) / (east - west), (north - y) / (north - south)]) * image.size
         mesh = [
             (
@@ -86,6 +91,10 @@ class Scene(Protocol):
 
     origin: Origin
     redistributable: bool
+
+    @property
+    def corrupt(self) -> Sized:
+        """The pieces that were skipped so far because they could not be read."""
 
     def view(self, frame: Frame) -> View | None:
         """None where it has nothing."""

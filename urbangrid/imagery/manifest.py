@@ -4,7 +4,7 @@ import hashlib
 import json
 from dataclasses import asdict, dataclass, field
 from datetime import date
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import pyarrow as pa
 
@@ -75,8 +75,10 @@ class Part:
 
     recipe: str
     record: Record
-    filter_gap: tuple[Status, str] | None = None
-    """Why street images still wait for the outdoor filter."""
+    verdicts: str | None = None
+    """For street images, the recipe of the outdoor filter's columns."""
+    filter_gap: Record | None = None
+    """Why they still wait for the filter."""
 
 
 @dataclass
@@ -118,12 +120,17 @@ def image_folder(city: str, year: int, kind: Kind) -> str:
 
 def read_parts(store: Store, city: str, year: int) -> dict[Kind, Part]:
     """The footer alone."""
-    parts = {}
-    for kind, part in json.loads(store.read_footer(manifest_file(city, year)).get(_FOOTER_KEY, "{}")).items():
-        record = Record(**part["record"] | {"status": Status(part["record"]["status"])})
-        gap = part["filter_gap"]
-        parts[kind] = Part(part["recipe"], record, (Status(gap[0]), gap[1]) if gap else None)
-    return parts
+    footer = json.loads(store.read_footer(manifest_file(city, year)).get(_FOOTER_KEY, "{}"))
+    return {
+        kind: Part(
+            p["recipe"], _record(p["record"]), p["verdicts"], p["filter_gap"] and _record(p["filter_gap"])
+        )
+        for kind, p in footer.items()
+    }
+
+
+def _record(fields: dict[str, Any]) -> Record:
+    return Record(**fields | {"status": Status(fields["status"])})
 
 
 def store_image(store: Store, folder: str, cell_id: str, content: bytes) -> tuple[str, str]:

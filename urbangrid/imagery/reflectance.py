@@ -13,7 +13,7 @@ MASKED_CLASSES = (0, 1, 3, 8, 9, 10, 11)
 """No data, defective, cloud shadow, two kinds of cloud, cirrus and snow."""
 
 # One stretch for every place and year, so that a change of colour is a change on the ground.
-_WHITE = 0.3
+_WHITE = 0.4
 _GAMMA = 1.8
 
 

@@ -3,7 +3,10 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from sources.imagery.scenes import OwnGeoTiffs, SceneProvider, satellite_spec
+from sources.imagery.choice import named_provider
+from sources.imagery.satellite.scenes import OwnGeoTiffs, SceneProvider, satellite_spec
+from sources.imagery.satellite.stac import COMPOSITES
+from sources.imagery.satellite.tiles import GoogleTiles, Wayback, Xyz
 from sources.provider import Request
 from urbangrid.provenance import Gap
 
@@ -11,9 +14,17 @@ if TYPE_CHECKING:
     from urbangrid.imagery.chips import Chip
 
 
+__all__ = ["PROVIDERS", "satellite_chips", "satellite_spec", "scene_provider"]
+
+PROVIDERS: dict[str, SceneProvider] = {p.name: p for p in (*COMPOSITES, Wayback(), GoogleTiles())}
+
+
 def scene_provider(request: Request) -> SceneProvider:
     """Raises `Gap` if the project file leaves the source without one."""
-    return OwnGeoTiffs()
+    if name := named_provider(request, PROVIDERS, default=COMPOSITES[0].name):
+        return PROVIDERS[name]
+    is_tiled = any("{z}" in path.lower() for path in request.spec.paths(request.year))
+    return Xyz() if is_tiled else OwnGeoTiffs()
 
 
 def satellite_chips(request: Request) -> Iterator["Chip"]:

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, ClassVar
 from sources.provider import Plan, Request
 from sources.registry import provider_for
 from urbangrid.config.imagery import SatelliteSpec
-from urbangrid.errors import naming
+from urbangrid.errors import MissesCityError, ProviderError, UrbangridError, naming
+from urbangrid.provenance import Gap, Status
 
 if TYPE_CHECKING:
     from urbangrid.imagery.chips import Scene
@@ -22,7 +23,7 @@ def satellite_spec(request: Request) -> SatelliteSpec:
 
 
 class SceneProvider(ABC):
-    name: ClassVar[str]
+    name: str
     terms: ClassVar[str | None] = None
     """What a user who opts in must know. A build that uses the provider shows it."""
     has_infrared: ClassVar[bool] = True
@@ -38,6 +39,12 @@ class SceneProvider(ABC):
     def open(self, request: Request) -> AbstractContextManager["Scene"]:
         """Raises `Gap` where there is no imagery, and `ProviderError` where the provider failed."""
 
+    def missed(self, scene: "Scene") -> UrbangridError:
+        """What to raise if the scene shows no cell."""
+        if scene.corrupt:
+            return ProviderError(f"{scene.origin.series} sent no tile that could be read")
+        return Gap(Status.NOT_COVERED, f"{scene.origin.series} has no imagery of the city")
+
 
 class OwnGeoTiffs(SceneProvider):
     name = "file"
@@ -50,10 +57,13 @@ class OwnGeoTiffs(SceneProvider):
 
     @contextmanager
     def open(self, request: Request) -> Iterator["Scene"]:
-        from sources.imagery.geotiff import GeoTiffScene, date_in_names, open_tiles
+        from sources.imagery.satellite.geotiff import GeoTiffScene, date_in_names, open_tiles
 
         spec, delivery = satellite_spec(request), provider_for(request).fetch(request)
         taken = date_in_names(delivery.files)
         origin = replace(delivery.origin, data_date=taken.isoformat() if taken else None)
         with naming(origin.uri), open_tiles(delivery.files, spec) as tiles:
             yield GeoTiffScene(tiles, origin, spec.redistributable is not False, taken)
+
+    def missed(self, scene: "Scene") -> UrbangridError:
+        return MissesCityError()

@@ -45,6 +45,7 @@ class GeoTiff:
         self._values = RasterSpec(scale=spec.scale, offset=spec.offset, nodata=spec.nodata, crs=spec.crs)
         self._red = RasterBand(dataset, spec.bands.red, self._values)
         self.crs, self.bounds, self.pixel_size = self._red.crs, self._red.bounds, self._red.pixel_size
+        self.tags: dict[str, str] = dataset.tags()
         kind = np.dtype(dataset.dtypes[spec.bands.red - 1])
         is_scaled = spec.scale is not None or dataset.scales[spec.bands.red - 1] != 1
         self._holds_colours = kind == np.uint8 and not is_scaled
@@ -124,6 +125,7 @@ class GeoTiffScene:
     origin: Origin
     redistributable: bool
     capture_date: date | None
+    corrupt: tuple[()] = ()
 
     def view(self, frame: Frame) -> View | None:
         merged = None

@@ -1,0 +1,316 @@
+"""One kind of image for one city and year: whether it is stale, and how its rows are published.
+
+As with indicators, the manifest's footer holds a recipe. Files are published first and the manifest last,
+and no file is ever replaced, so a reader or a benchmark that lists a path always finds what it saw.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import asdict, replace
+from functools import cached_property
+from typing import Any, ClassVar
+
+from sources.imagery.models.segmentation import Segmenter
+from sources.imagery.satellite import satellite_spec, scene_provider
+from sources.imagery.street import StreetProvider, street_provider, street_spec
+from sources.local import content_hash, existing_file
+from sources.provider import Plan, Request
+from urbangrid.errors import ProviderError, naming
+from urbangrid.hashing import digest
+from urbangrid.imagery.manifest import (
+    Entry,
+    Kind,
+    Manifest,
+    Part,
+    image_folder,
+    manifest_file,
+    read_parts,
+    store_image,
+)
+from urbangrid.imagery.outdoor import Overrides, judged, unjudged
+from urbangrid.imagery.street import Selection
+from urbangrid.provenance import Gap, Origin, Record, Status
+from urbangrid.store import Store, parquet_bytes
+
+Made = tuple[Record, list[Entry]]
+
+
+class Images(ABC):
+    """Whoever calls `build` holds the partition's lock, as both kinds share one manifest."""
+
+    kind: ClassVar[Kind]
+    version: ClassVar[str]
+    """Raise it when the same inputs would give other images."""
+
+    def __init__(self, request: Request) -> None:
+        self.request, self.city, self.year = request, request.city, request.year
+        self.store = Store(request.project.output_url)
+        self.synthetic = request.project.cities[request.city].synthetic
+        self._folder = image_folder(self.city, self.year, self.kind)
+
+    @abstractmethod
+    def _inputs(self) -> object: ...
+
+    @abstractmethod
+    def _plan(self) -> Plan: ...
+
+    @abstractmethod
+    def _terms(self) -> str | None: ...
+
+    @abstractmethod
+    def _make(self) -> Made:
+        """Publish the files, and describe them."""
+
+    def _finish(self, part: Part, entries: list[Entry]) -> tuple[Part, list[Entry]]:
+        """Add what models say about the images."""
+        return part, entries
+
+    def _is_finished(self, part: Part) -> bool:
+        return True
+
+    @cached_property
+    def recipe(self) -> str:
+        try:
+            with naming(self.kind):
+                inputs = self._inputs()
+        except Gap as gap:
+            inputs = gap.reason
+        return digest(self.version, self.request.grid.fingerprint, self.year, self.synthetic, inputs)
+
+    def plan(self) -> Plan:
+        try:
+            with naming(self.kind):
+                return self._plan()
+        except Gap as gap:
+            return Plan(gap.status, gap.reason)
+
+    def published(self) -> Part | None:
+        return read_parts(self.store, self.city, self.year).get(self.kind)
+
+    def record(self) -> Record:
+        """The published status, or the gap that made a manifest needless."""
+        if part := self.published():
+            return part.record
+        plan = self.plan()
+        return self._gap(plan.status, plan.reason)
+
+    def terms(self) -> str | None:
+        """The provider's conditions, if images came from it."""
+        return self._terms() if self.record().status.has_data else None
+
+    def has_images(self) -> bool:
+        """Whether the images of this recipe are published, so that the provider is not needed."""
+        part = self.published()
+        return part is not None and part.record.status.has_data and self._is_settled(part)
+
+    def is_current(self) -> bool:
+        if (part := self.published()) is None:
+            return not self.plan().status.has_data
+        return self._is_settled(part) and self._is_finished(part)
+
+    def build(self) -> tuple[Manifest, str | None]:
+        """Bring the manifest up to date. If a provider fails, what was published stays, and this says why."""
+        manifest = Manifest.read(self.store, self.city, self.year)
+        old = manifest.parts.get(self.kind)
+        if old and self._is_settled(old):
+            part, entries = old, manifest.of_kind(self.kind)
+        else:
+            record, entries = self._made_or_gap()
+            part = Part(self.recipe, replace(record, synthetic=self.synthetic))
+        if not self._is_finished(part):
+            with naming(self.kind):
+                part, entries = self._finish(part, entries)
+        failures = [r.reason for r in (part.record, part.filter_gap) if r and r.status is Status.FAILED]
+        if not (failures and self._are_of_this_grid(manifest.of_kind(self.kind))):
+            manifest.put(self.kind, part, entries)
+            name, content = manifest_file(self.city, self.year), parquet_bytes(manifest.table())
+            if not (self.store.exists(name) and self.store.read_bytes(name) == content):
+                self.store.open()
+                self.store.publish(name, content)
+        return manifest, failures[0] if failures else None
+
+    def _is_settled(self, part: Part) -> bool:
+        if part.recipe != self.recipe:
+            return False
+        if part.record.status.is_temporary:
+            return part.record.status == self.plan().status
+        rows = self.store.read_table(manifest_file(self.city, self.year), ["path"])["path"].to_pylist()
+        return {path for path in rows if path.startswith(self._folder)} <= set(
+            self.store.list_files(self._folder)
+        )
+
+    def _are_of_this_grid(self, entries: list[Entry]) -> bool:
+        return bool(entries) and {entry.cell_id for entry in entries} <= set(self.request.grid.ids)
+
+    def _made_or_gap(self) -> Made:
+        try:
+            if not (plan := self.plan()).status.has_data:
+                return self._gap(plan.status, plan.reason), []
+            with naming(self.kind):
+                return self._make()
+        except Gap as gap:
+            return self._gap(gap.status, gap.reason), []
+        except ProviderError as error:
+            return self._gap(Status.FAILED, str(error)), []
+
+    def _gap(self, status: Status, reason: str | None) -> Record:
+        return Record(indicator=self.kind, status=status, reason=reason)
+
+    def _found(self, origin: Origin, shortfalls: list[str], skipped: int) -> Record:
+        return Record(
+            **asdict(origin),
+            indicator=self.kind,
+            status=Status.PARTIAL if shortfalls else Status.OK,
+            reason="; ".join(shortfalls) or None,
+            skipped=skipped,
+        )
+
+    def _entry(self, cell_id: str, jpeg: bytes, origin: Origin, **facts: Any) -> Entry:
+        path, sha256 = store_image(self.store, self._folder, cell_id, jpeg)
+        usual = {"source": origin.series, "licence": origin.licence, "author": origin.attribution}
+        fields: dict[str, Any] = usual | {name: fact for name, fact in facts.items() if fact is not None}
+        return Entry(
+            cell_id=cell_id, kind=self.kind, path=path, sha256=sha256, synthetic=self.synthetic, **fields
+        )
+
+
+class Chips(Images):
+    kind = "satellite"
+    version = "1"
+
+    def _inputs(self) -> object:
+        self._check_wanted()
+        return scene_provider(self.request).recipe(self.request)
+
+    def _plan(self) -> Plan:
+        self._check_wanted()
+        return scene_provider(self.request).plan(self.request)
+
+    def _terms(self) -> str | None:
+        return scene_provider(self.request).terms
+
+    def _check_wanted(self) -> None:
+        if self.request.project.indicators is not None and not self.request.spec.model_fields_set:
+            raise Gap(
+                Status.NOT_REQUESTED, "the project file lists 'indicators' and names no satellite source"
+            )
+
+    def _make(self) -> Made:
+        from urbangrid.imagery.chips import cut_chips
+
+        grid, provider = self.request.grid, scene_provider(self.request)
+        with provider.open(self.request) as scene:
+            entries = [
+                self._entry(
+                    chip.cell_id,
+                    chip.jpeg,
+                    scene.origin,
+                    capture_date=chip.capture_date,
+                    redistributable=scene.redistributable,
+                    cloud_share=chip.cloud_share,
+                    nodata_share=chip.nodata_share,
+                )
+                for chip in cut_chips(grid, scene, satellite_spec(self.request).size)
+            ]
+            if not entries:
+                raise provider.missed(scene)
+        bare = len(grid) - len(entries)
+        shortfalls = [
+            *([f"{bare:,} of {len(grid):,} cells lie beyond the source"] if bare else []),
+            *([f"{len(scene.corrupt):,} corrupt tile(s) were skipped"] if scene.corrupt else []),
+        ]
+        return self._found(scene.origin, shortfalls, len(scene.corrupt)), entries
+
+
+class StreetImages(Images):
+    kind = "street"
+    version = "1"
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        self.spec = street_spec(request)
+        chosen = self.spec.outdoor_filter
+        self.segmenter = (
+            Segmenter(request.project, chosen.model, chosen.revision, self.spec.batch_size)
+            if chosen.enabled
+            else None
+        )
+
+    @cached_property
+    def verdicts_recipe(self) -> str:
+        project, overrides = self.request.project, self.spec.overrides
+        return digest(
+            self.spec.outdoor_filter.model_dump(),
+            self.segmenter and self.segmenter.fingerprint,
+            overrides and content_hash(existing_file(project, overrides), project),
+        )
+
+    @cached_property
+    def _provider(self) -> StreetProvider:
+        return street_provider(self.request)
+
+    def _inputs(self) -> object:
+        return self._provider.recipe()
+
+    def _plan(self) -> Plan:
+        return self._provider.plan()
+
+    def _terms(self) -> str | None:
+        return self._provider.terms
+
+    def _make(self) -> Made:
+        album = street_provider(self.request)
+        selection = Selection(self.request.grid, album, self.spec.per_cell)
+        entries = [
+            self._entry(
+                cell_id,
+                view.jpeg,
+                album.origin,
+                image_id=view.id,
+                capture_date=photo.taken,
+                licence=photo.licence,
+                author=photo.author,
+                redistributable=album.redistributable,
+                lon=photo.lon,
+                lat=photo.lat,
+                heading=view.heading,
+            )
+            for cell_id, photo, views in selection
+            for view in views
+        ]
+        shortfalls = [f"skipped {count:,} photo(s) {cause}" for cause, count in sorted(album.skipped.items())]
+        if selection.reached_limit:
+            shortfalls.append(f"stopped at {album.limit:,} photos; raise '{album.limit_key}' for more")
+        elif not entries:
+            shortfalls.insert(0, f"{album.origin.series} has no photo of this year in the city's cells")
+        record = self._found(album.origin, shortfalls, album.skipped.total())
+        return (record if entries else replace(record, status=Status.NOT_COVERED)), entries
+
+    def _is_finished(self, part: Part) -> bool:
+        if not part.record.status.has_data:
+            return True
+        if part.verdicts != self.verdicts_recipe:
+            return False
+        return (
+            not (part.filter_gap and self.segmenter) or part.filter_gap.status == self.segmenter.plan().status
+        )
+
+    def _finish(self, part: Part, entries: list[Entry]) -> tuple[Part, list[Entry]]:
+        typed, gap = self.spec.overrides, None
+        overrides = Overrides(existing_file(self.request.project, typed)) if typed else None
+        try:
+            if self.segmenter:
+                shares = self.segmenter.run(entries, self.store.read_bytes)
+                entries = [
+                    judged(*pair, self.spec.outdoor_filter) for pair in zip(entries, shares, strict=True)
+                ]
+            else:
+                entries = [unjudged(entry, "the outdoor filter is off") for entry in entries]
+        except (Gap, ProviderError) as error:
+            gap = self._gap(error.status if isinstance(error, Gap) else Status.FAILED, str(error))
+            entries = [unjudged(entry, f"not filtered: {error}") for entry in entries]
+        part = replace(part, verdicts=self.verdicts_recipe, filter_gap=gap)
+        return part, list(map(overrides.apply, entries)) if overrides else entries
+
+
+def images_of(request: Request) -> Images:
+    return Chips(request) if request.source == Chips.kind else StreetImages(request)

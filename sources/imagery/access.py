@@ -1,0 +1,29 @@
+"""What the remote imagery providers ask before they contact anything: is there a key, and a network?"""
+
+import os
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from sources.download import Client
+from sources.download.client import OFFLINE_REASON
+from sources.provider import Plan
+from urbangrid.provenance import Gap, Status
+
+GOOGLE_KEY = "GOOGLE_MAPS_API_KEY"
+
+
+def secret(variable: str, what: str) -> str:
+    if not (value := os.environ.get(variable, "").strip()):
+        raise Gap(Status.NEEDS_KEY, f"set {variable} to {what}")
+    return value
+
+
+def offline_plan(client: Client, plan: Plan) -> Plan:
+    """Which replies a build needs shows only as it goes, so it may try if the cache has any at all."""
+    if client.project.offline and not any(client.slot().folder.parent.glob("*")):
+        return replace(plan, status=Status.OFFLINE, reason=OFFLINE_REASON)
+    return plan
+
+
+def this_year() -> int:
+    return datetime.now(UTC).year

@@ -1,0 +1,97 @@
+"""What the image models share: where their weights are, and a cache of results by image hash."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from importlib.util import find_spec
+from typing import ClassVar
+
+from PIL import Image
+
+from sources.local import content_hash
+from sources.provider import Plan
+from urbangrid.atomic import replacing
+from urbangrid.config import Project
+from urbangrid.errors import InputError, ProviderError
+from urbangrid.hashing import digest
+from urbangrid.imagery.files import CorruptImageError, decode
+from urbangrid.imagery.manifest import Entry
+from urbangrid.provenance import Gap, Status
+
+Values = dict[str, float]
+Reader = Callable[[str], bytes]
+
+
+def plan_weights(project: Project, name: str, revision: str | None, files: Sequence[str]) -> Plan:
+    """Whether a folder, or a Hugging Face repository with `files`, can be run here."""
+    if not (find_spec("torch") and find_spec("transformers")):
+        return Plan(Status.NEEDS_EXTRA, "to filter and score street images: pip install 'urbangrid[ml]'")
+    if project.offline and not project.resolve(name).is_dir():
+        from huggingface_hub import try_to_load_from_cache
+
+        try:
+            found = [try_to_load_from_cache(name, file, revision=revision) for file in files]
+        except ValueError:
+            raise InputError(f"{name} is neither a folder nor a Hugging Face model's name") from None
+        if not all(isinstance(path, str) for path in found):
+            return Plan(Status.OFFLINE, f"the project is offline and {name} is not downloaded")
+    return Plan()
+
+
+class PretrainedModel(ABC):
+    """Gives named numbers for each image."""
+
+    version: ClassVar[str]
+    files: ClassVar[Sequence[str]]
+
+    def __init__(self, project: Project, name: str, revision: str | None, batch_size: int) -> None:
+        self.project, self.name, self.revision, self.batch_size = project, name, revision, batch_size
+        self.folder = project.resolve(name) if project.resolve(name).is_dir() else None
+
+    @abstractmethod
+    def load(self, device: str) -> Callable[[list[Image.Image]], list[Values]]: ...
+
+    @property
+    def fingerprint(self) -> str:
+        files = sorted(file for file in self.folder.iterdir() if file.is_file()) if self.folder else []
+        weights = [content_hash(file, self.project) for file in files] or [self.name, self.revision]
+        return digest(type(self).__name__, self.version, weights)
+
+    def plan(self) -> Plan:
+        return plan_weights(self.project, self.name, self.revision, self.files)
+
+    def run(self, images: Sequence[Entry], read: Reader) -> list[Values]:
+        """Each batch is kept as it is done, so a build that is stopped loses one at most."""
+        cache = self.project.cache_folder / "image-scores" / self.fingerprint
+        new = list({image.sha256: image for image in images if not (cache / image.sha256).exists()}.values())
+        if new:
+            if not (plan := self.plan()).status.has_data:
+                raise Gap(plan.status, str(plan.reason))
+            import torch
+
+            with self._loading():
+                infer = self.load("cuda" if torch.cuda.is_available() else "cpu")
+            for start in range(0, len(new), self.batch_size):
+                batch = new[start : start + self.batch_size]
+                with torch.inference_mode():
+                    results = infer([_pixels(image, read) for image in batch])
+                for image, values in zip(batch, results, strict=True):
+                    with replacing(cache / image.sha256) as draft:
+                        draft.write_text(json.dumps(values))
+        return [json.loads((cache / image.sha256).read_bytes()) for image in images]
+
+    @contextmanager
+    def _loading(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, ValueError, RuntimeError) as error:
+            kind = ProviderError if isinstance(error, OSError) and not self.folder else InputError
+            raise kind(f"cannot load {self.name}: {str(error).strip().splitlines()[0]}") from None
+
+
+def _pixels(image: Entry, read: Reader) -> Image.Image:
+    try:
+        return decode(read(image.path))
+    except CorruptImageError:
+        raise InputError(f"{image.path} in the output is damaged; delete it and build again") from None
