@@ -38,6 +38,11 @@ class Frame:
         x, y, half = (west + east) / 2, (south + north) / 2, max(east - west, north - south) / 2
         return cls(crs, (x - half, y - half, x + half, y + half), size)
 
+    def outline(self) -> Array:
+        """The x and the y of points all round it."""
+        square = shapely.box(*self.bounds)
+        return shapely.get_coordinates(square.segmentize(square.length / 16)).T
+
     def bounds_in(self, crs: str) -> Box:
         return self.bounds if crs == self.crs else transformer(self.crs, crs).transform_bounds(*self.bounds)
 

@@ -33,9 +33,10 @@ def fitting_zoom(grid: Grid, size: int) -> int:
 
 def tiles_under(frame: Frame, zoom: int) -> tuple[range, range]:
     """Columns and rows. Past the antimeridian, columns go on counting."""
-    west, south, east, north = (np.array(frame.bounds_in(_MERCATOR)) / _WORLD_M + 0.5) * 2**zoom
-    rows = range(max(floor(2**zoom - north), 0), min(ceil(2**zoom - south), 2**zoom))
-    return range(floor(west), ceil(east + 2**zoom * (east < west))), rows
+    x, y = transformer(frame.crs, _MERCATOR).transform(*frame.outline())
+    x = (0.5 + np.unwrap(x, period=_WORLD_M) / _WORLD_M) * 2**zoom
+    y = ((0.5 - y / _WORLD_M) * 2**zoom).clip(0, 2**zoom)
+    return range(floor(x.min()), ceil(x.max())), range(floor(y.min()), ceil(y.max()))
 
 
 def count_tiles(grid: Grid, zoom: int, most: int) -> int:

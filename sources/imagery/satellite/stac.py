@@ -114,8 +114,7 @@ class Composite(SceneProvider):
                 return
         raise Gap(
             Status.NOT_COVERED,
-            f"the season has no scene under {spec.max_cloud_pct:g}% cloud; "
-            "set 'months' or 'max_cloud_pct'",
+            f"the season has no scene under {spec.max_cloud_pct:g}% cloud; set 'months' or 'max_cloud_pct'",
         )
 
     def _of_year(self, year: int) -> list[tuple[Catalogue, Sensor]]:

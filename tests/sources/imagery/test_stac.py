@@ -1,0 +1,245 @@
+"""The STAC path, against a loopback catalogue of real catalogues' items and real COGs."""
+
+import copy
+import json
+from datetime import date
+
+import numpy as np
+import pytest
+import rasterio
+import shapely
+
+from sources.imagery.satellite import composite
+from tests.support.imagery import SOUTH, UTM, WEST, build_images, flat, images, pixels, town, write_scene
+from tests.support.projects import indicators, provenance, publish, write_project
+from tests.support.server import Reply, server  # noqa: F401
+from urbangrid.geodesy import LONLAT, project
+from urbangrid.provenance import Status
+
+NAMED = ("red", "green", "blue", "nir", "scl")
+TEMPLATES = {
+    "planetary": ("planetary_computer_sentinel-2-l2a_4items.json", ("B04", "B03", "B02", "B08", "SCL")),
+    "landsat": (
+        "planetary_computer_landsat-c2-l2_4items.json",
+        ("red", "green", "blue", "nir08", "qa_pixel"),
+    ),
+    "c1": ("earth_search_v1_sentinel-2-c1-l2a_10items.json", NAMED),
+    "old": ("earth_search_v1_search_reply_2023-10-08.json", NAMED),
+}
+TOKEN = "sig=token-of-the-day"
+
+
+class Catalogue:
+    """Lists one item a page. Planetary Computer's files need its token."""
+
+    def __init__(self, server, folder, reference):
+        self.server, self.folder, self.reference, self.items = server, folder, reference, []
+        server.stand_in_for("planetary_computer", "earth_search")
+        server.route("*/search", self.search)
+        server.route("/planetary_computer/api/sas/v1/token/*", {"token": TOKEN})
+
+    def add(self, kind, day, bands, properties=(), **place):
+        name, assets = TEMPLATES[kind]
+        listing = json.loads((self.reference / "data/stac" / name).read_text())
+        item = copy.deepcopy((listing["features"] if isinstance(listing, dict) else listing)[0])
+        item |= {
+            "id": f"scene-{len(self.items)}",
+            "links": [],
+            "assets": {a: item["assets"][a] for a in assets},
+        }
+        for asset, band in zip(assets, bands, strict=True):
+            coarse = asset.lower() == "scl"
+            options = {"pixel": place.get("pixel", 10) * (1 + coarse), "driver": "COG", "blocksize": 256}
+            values = band[None, ::2, ::2] if coarse else band[None]
+            path = self.folder / f"{item['id']}-{asset}.tif"
+            write_scene(path, values, "uint8" if coarse else "uint16", **place | options, nodata=0)
+            with rasterio.open(path) as file:
+                grid = {
+                    "proj:shape": file.shape,
+                    "proj:transform": file.transform[:6],
+                    "proj:bbox": file.bounds,
+                }
+                outline = project(shapely.box(*file.bounds), UTM, LONLAT)
+            signed = kind in ("planetary", "landsat")
+
+            def serve(call, path=path, signed=signed):
+                return Reply(status=403) if signed and "sig" not in call.query else path
+
+            href = self.server.route(f"/{self.folder.name}/{path.name}", serve)
+            item["assets"][asset] |= grid | {"href": href}
+        item |= {"geometry": shapely.geometry.mapping(outline), "bbox": outline.bounds}
+        usual = {"datetime": f"{day}T10:00:00Z", "proj:epsg": 32632, "eo:cloud_cover": 10}
+        item["properties"] |= usual | dict(properties)
+        self.items.append(item)
+
+    def search(self, call):
+        body = call.json
+        first, last = body["datetime"].split("/")
+        found = [
+            item
+            for item in self.items
+            if item["collection"] in body["collections"]
+            and first <= item["properties"]["datetime"] <= last
+            and item["properties"]["eo:cloud_cover"] <= body["query"]["eo:cloud_cover"]["lte"]
+            and shapely.box(*item["bbox"]).intersects(shapely.box(*body["bbox"]))
+        ]
+        page = body.get("page", 0)
+        link = {
+            "rel": "next",
+            "method": "POST",
+            "href": self.server.url + call.path,
+            "body": body | {"page": page + 1},
+        }
+        return {
+            "type": "FeatureCollection",
+            "features": found[page : page + 1],
+            "links": [link] * (page + 1 < len(found)),
+        }
+
+
+@pytest.fixture
+def catalogue(server, tmp_path, reference):  # noqa: F811
+    return Catalogue(server, tmp_path, reference)
+
+
+def online(folder, year=2022, **satellite):
+    return town(
+        folder, year, offline=False, indicators=["ndvi"], ndvi="satellite", satellite={"size": 32} | satellite
+    )
+
+
+def ndvi(config):
+    return indicators(publish(config))["ndvi"].tolist()
+
+
+def baseline(number, **more):
+    return {"s2:processing_baseline": number} | more
+
+
+WITH_OFFSET, WITHOUT = flat(1500, 1500, 1500, 4000, 4), flat(500, 500, 500, 3000, 4)
+FLAG = "earthsearch:boa_offset_applied"
+
+
+@pytest.mark.parametrize(
+    ("kind", "year", "properties", "stored"),
+    [
+        ("planetary", 2022, baseline("04.00"), WITH_OFFSET),
+        ("planetary", 2020, baseline("02.12"), WITHOUT),
+        ("planetary", 2020, baseline("05.00"), WITH_OFFSET),
+        ("c1", 2020, baseline("05.00"), WITH_OFFSET),
+        ("old", 2022, baseline("04.00", **{FLAG: True}), WITHOUT),
+        ("old", 2022, baseline("04.00", **{FLAG: False}), WITHOUT),
+        ("old", 2022, baseline("04.00", **{FLAG: False}), WITH_OFFSET),
+        ("old", 2020, baseline("02.14", **{FLAG: False}), WITHOUT),
+    ],
+)
+def test_each_catalogue_and_baseline_gets_its_offset_once(
+    catalogue, tmp_path, kind, year, properties, stored
+):
+    catalogue.add(kind, f"{year}-07-10", stored, properties)
+    config = online(tmp_path, year, provider="planetary_computer" if kind == "planetary" else "earth_search")
+    assert ndvi(config) == pytest.approx([0.25 / 0.35] * 2, abs=1e-4)
+    chip = pixels(config, build_images(config, "satellite")[1][0])
+    assert chip[16, 16, 0] == round(255 * (0.05 / 0.4) ** (1 / 1.8))
+
+
+def test_the_median_leaves_out_clouds_and_no_data_and_mixes_baselines(catalogue, tmp_path):
+    always_cloudy = np.s_[4, :, 96:128]
+    for day, red, number, code in (
+        ("06-05", 1400, "04.00", 4),
+        ("07-20", 500, "03.01", 5),
+        ("08-09", 1900, "05.00", 4),
+    ):
+        scene = flat(red, red, red, 3000 + 1000 * (number >= "04"), code)
+        scene[always_cloudy] = 9
+        catalogue.add("planetary", f"2022-{day}", scene, baseline(number))
+    catalogue.add("planetary", "2022-07-01", flat(9000, 9000, 9000, 9000, 8), baseline("04.00"))
+    catalogue.add("planetary", "2022-07-02", flat(0, 0, 0, 0, 4), baseline("04.00"))
+    catalogue.add("planetary", "2022-11-01", flat(5000, 5000, 5000, 5000, 4), baseline("04.00"))
+    config = online(tmp_path)
+    assert ndvi(config) == pytest.approx([0.25 / 0.35] * 2, abs=1e-4)
+    record, chips = build_images(config, "satellite")
+    assert [(chip.cloud_share, chip.nodata_share) for chip in chips] == [(0, 0), (0.5, 0)]
+    assert (record.data_date, chips[0].capture_date) == ("2022-06-05/2022-08-09", date(2022, 7, 2))
+    assert (chips[0].source, chips[0].redistributable) == ("Sentinel-2 L2A", True)
+    assert chips[0].author == "Contains modified Copernicus Sentinel data 2022"
+
+
+def test_a_reprocessed_scene_counts_once_and_the_clearest_are_read(catalogue, tmp_path):
+    catalogue.add("planetary", "2022-07-10", flat(9, 9, 9, 9, 4), baseline("03.00"))
+    catalogue.add("planetary", "2022-07-10", WITH_OFFSET, baseline("05.00"))
+    catalogue.add("planetary", "2022-07-15", flat(9, 9, 9, 9, 4), {"eo:cloud_cover": 50})
+    assert ndvi(online(tmp_path, max_scenes=1)) == pytest.approx([0.25 / 0.35] * 2, abs=1e-4)
+    assert not catalogue.server.calls_to("*/scene-[02]-*")
+
+
+def test_landsat_stands_in_before_sentinel_2(catalogue, tmp_path):
+    red, nir = (round((value + 0.2) / 0.0000275) for value in (0.05, 0.3))
+    place = {"pixel": 30, "west": WEST - 325, "north": SOUTH + 985}
+    catalogue.add("landsat", "2014-07-10", flat(red, red, red, nir, 21824), **place)
+    catalogue.add("landsat", "2014-07-26", flat(nir, nir, nir, nir, 22280), **place)
+    config = online(tmp_path, 2014)
+    assert ndvi(config) == pytest.approx([0.25 / 0.35] * 2, abs=1e-3)
+    assert provenance(tmp_path / "out").loc[("town", 2014, "ndvi"), "series"] == "Landsat Collection 2 L2"
+
+
+def test_scenes_are_read_once_for_chips_ndvi_and_offline_builds(catalogue, tmp_path):
+    catalogue.add("planetary", "2022-07-10", WITH_OFFSET)
+    ndvi(online(tmp_path))
+    calls = len(catalogue.server.calls)
+    assert len(build_images(town(tmp_path, 2022), "satellite")[1]) == 2
+    assert len(catalogue.server.calls) == calls
+    assert not [f for f in (tmp_path / "out").rglob("*.parquet") if b"token-of-the-day" in f.read_bytes()]
+
+
+def test_real_pixels_come_through_the_catalogue_unchanged_across_blocks(
+    catalogue, tmp_path, reference, monkeypatch
+):
+    monkeypatch.setattr(composite, "BLOCK_PIXELS", 256)
+    with rasterio.open(next((reference / "data/satellite").glob("bolzano*.tif"))) as file:
+        real, west, north = file.read()[:, :704, :934], file.bounds.left, file.bounds.top
+    real[4] = 4
+    stored = np.where(real > 0, real + np.array([1000] * 4 + [0])[:, None, None], 0)
+    catalogue.add("planetary", "2022-06-12", stored, baseline("04.00"), west=west, north=north)
+    real[:4, (real[:4] == 0).any(axis=0)] = 0
+    write_scene(tmp_path / "real.tif", real, west=west, north=north, nodata=0)
+    box = [11.32, 46.475, 11.36, 46.505]
+    local = {"path": "real.tif", "bands": [1, 2, 3, 4], "scale": 0.0001}
+    cities = {"stac": {"boundary": box}, "local": {"boundary": box, "sources": {"satellite": local}}}
+    sources = {"ndvi": "satellite"}
+    config = write_project(
+        tmp_path, offline=False, years=[2022], indicators=["ndvi"], sources=sources, cities=cities
+    )
+    table = indicators(publish(config)).pivot_table("ndvi", "cell_id", "city")
+    assert len(table) > 9
+    assert table["stac"].tolist() == pytest.approx(table["local"].tolist(), abs=1e-6)
+
+
+def test_a_file_that_cannot_be_read_fails_the_year_and_is_tried_again(catalogue, tmp_path):
+    catalogue.add("planetary", "2022-07-10", WITH_OFFSET)
+    catalogue.server.route("*-B08.tif", Reply(status=404))
+    chips = images(online(tmp_path), "satellite")
+    _, failure = chips.build()
+    assert "could not be read" in failure
+    assert "token-of-the-day" not in failure
+    assert (chips.record().status, chips.is_current()) == (Status.FAILED, False)
+
+
+@pytest.mark.parametrize(
+    ("year", "offline", "status"),
+    [
+        (2022, False, "not_covered"),
+        (2022, True, "offline"),
+        (2099, False, "not_yet_published"),
+        (1975, False, "not_covered"),
+    ],
+)
+def test_gaps_have_a_status(catalogue, tmp_path, year, offline, status):
+    record, chips = build_images(town(tmp_path, year, offline=offline), "satellite")
+    assert (record.status, chips) == (status, [])
+
+
+def test_the_southern_summer_is_january(catalogue, tmp_path):
+    cities = {"cape": {"boundary": [18.4, -33.93, 18.41, -33.92]}}
+    build_images(write_project(tmp_path, offline=False, cities=cities), "satellite")
+    assert catalogue.server.calls[0].json["datetime"] == "2020-01-01T00:00:00Z/2020-02-29T23:59:59Z"
