@@ -1,6 +1,7 @@
 """Satellite chips and street images for each city and year. Both are listed in one manifest."""
 
 import warnings
+from collections.abc import Iterator
 
 import dagster as dg
 
@@ -51,11 +52,13 @@ def _images_asset(project: Project, maker: type[Images]) -> dg.AssetsDefinition:
         description=_DESCRIPTIONS[maker],
         metadata={"dagster/column_schema": dg.TableSchema(columns)},
     )
-    def images(context: dg.AssetExecutionContext, workspace: WorkspaceResource) -> dg.MaterializeResult[None]:
+    def images(
+        context: dg.AssetExecutionContext, workspace: WorkspaceResource
+    ) -> Iterator[dg.MaterializeResult[None]]:
         with locked_partition(context, workspace) as partition:
             manifest, failure = maker(partition.request(kind)).build()
         entries, part = manifest.of_kind(kind), manifest.parts[kind]
-        return dg.MaterializeResult(
+        yield dg.MaterializeResult(
             data_version=dg.DataVersion(digest([(entry.path, entry.outdoor) for entry in entries])),
             check_results=[
                 dg.AssetCheckResult(

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from functools import cache
+from threading import Lock
 from typing import TYPE_CHECKING, Any, ClassVar
 from urllib.parse import urlsplit
 
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 
 TILE_KEY = "URBANGRID_TILE_KEY"
 _BYTES_PER_TILE = 20_000
+# Tiles are fetched in threads, which share one session.
+_SESSION_LOCK = Lock()
 
 
 class TileService(SceneProvider):
@@ -168,11 +171,15 @@ class GoogleTiles(TileService):
         from sources.imagery.satellite.mosaic import Mosaic
 
         @cache
-        def session(_renew: bool) -> dict[str, str]:
+        def new_session() -> dict[str, str]:
             key = {"key": secret(GOOGLE_KEY, "a key for Google's Map Tiles API")}
             body = {"mapType": "satellite", "language": "en-US", "region": "US"}
             reply = client.post("createSession", json=body, secrets=key).json(cache=False, check=_has_session)
             return key | {"session": reply["session"]}
+
+        def session(_renew: bool) -> dict[str, str]:
+            with _SESSION_LOCK:
+                return new_session()
 
         def tile(x: int, y: int) -> Remote:
             return client.get(f"2dtiles/{zoom}/{x}/{y}", secrets=session, key=[request.year, zoom, x, y])

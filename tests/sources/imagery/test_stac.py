@@ -32,7 +32,7 @@ TOKEN = "sig=token-of-the-day"
 class Catalogue:
     """Lists one item a page. Planetary Computer's files need its token."""
 
-    def __init__(self, server, folder, reference):
+    def __init__(self, server, folder, reference):  # noqa: F811
         self.server, self.folder, self.reference, self.items = server, folder, reference, []
         server.stand_in_for("planetary_computer", "earth_search")
         server.route("*/search", self.search)

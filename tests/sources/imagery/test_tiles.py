@@ -79,7 +79,7 @@ def test_a_corrupt_tile_is_skipped_and_counted_and_a_key_stays_secret(server, tm
 @pytest.mark.parametrize(
     ("satellite", "message"),
     [
-        ({"path": "/{z}/{x}/{y}", "zoom": 22}, "raise 'max_tiles'"),
+        ({"path": "/{z}/{x}/{y}", "zoom": 22, "max_tiles": 5000}, "raise 'max_tiles'"),
         ({"path": "/{z}/{x}/{row}"}, "{z}, {x} and {y}"),
     ],
 )

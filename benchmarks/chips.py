@@ -1,0 +1,66 @@
+"""Time and peak memory of satellite chips at ten times the cells.
+
+    python benchmarks/chips.py [CELLS]
+
+Each size runs in a process of its own, from a generated five-band GeoTIFF to published chips and manifest.
+"""
+
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import rasterio
+
+from assets.build.images import Chips
+from assets.build.partition import Partition
+from assets.build.workspace import Workspace
+from urbangrid.config import parse_project
+from urbangrid.geodesy import LONLAT, transformer
+
+CRS, WEST, SOUTH = "EPSG:32632", 499_200, 5_120_000
+CELL_M, CELL_PIXELS, ROWS = 1280, 128, 10
+
+
+def write_scene(path: Path, columns: int) -> None:
+    random, height = np.random.default_rng(0), ROWS * CELL_PIXELS
+    transform = rasterio.Affine(10, 0, WEST, 0, -10, SOUTH + ROWS * CELL_M)
+    layout = (columns * CELL_PIXELS, height, 5, CRS, transform, "uint16")
+    with rasterio.Env(GDAL_CACHEMAX=2**24), rasterio.open(path, "w", "GTiff", *layout, tiled=True) as file:
+        for left in range(0, file.width, CELL_PIXELS):
+            strip = random.integers(300, 3000, (5, height, CELL_PIXELS), "uint16")
+            strip[4] = 4
+            file.write(strip, window=((0, height), (left, left + CELL_PIXELS)))
+
+
+def measure(folder: Path, columns: int) -> None:
+    corners = (WEST + 400, SOUTH + 400), (WEST + columns * CELL_M - 400, SOUTH + ROWS * CELL_M - 800)
+    box = [degrees for corner in corners for degrees in transformer(CRS, LONLAT).transform(*corner)]
+    satellite = {"path": "scene.tif", "bands": [1, 2, 3, 4, 5], "scale": 1e-4}
+    city = {"boundary": box, "sources": {"satellite": satellite}}
+    content = {"years": 2020, "cache": "cache", "output": f"out{columns}", "cities": {"city": city}}
+    chips = Chips(Partition(Workspace(parse_project(content, folder)), "city", 2020).request("satellite"))
+    start = time.process_time()
+    count = len(chips.build()[0].entries)
+    print(count, time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+
+
+def main(cells: int) -> None:
+    results = []
+    for columns in (cells // ROWS, 10 * cells // ROWS):
+        with tempfile.TemporaryDirectory() as folder:
+            write_scene(Path(folder, "scene.tif"), columns)
+            reply = subprocess.check_output([sys.executable, __file__, folder, str(columns)], text=True)
+        results.append([float(number) for number in reply.split()])
+        print("{:6.0f} chips {:6.1f} s CPU {:5.0f} MB".format(*results[-1]))
+    print("ratios: chips {:.1f}, time {:.1f}, memory {:.2f}".format(*np.divide(*results[::-1])))
+
+
+if __name__ == "__main__":
+    if len(sys.argv) == 3:
+        measure(Path(sys.argv[1]), int(sys.argv[2]))
+    else:
+        main(int(sys.argv[1]) if sys.argv[1:] else 100)
