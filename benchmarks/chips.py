@@ -21,27 +21,27 @@ from assets.build.workspace import Workspace
 from urbangrid.config import parse_project
 from urbangrid.geodesy import LONLAT, transformer
 
-CRS, WEST, SOUTH = "EPSG:32632", 499_200, 5_120_000
-CELL_M, CELL_PIXELS, ROWS = 1280, 128, 10
+CRS, WEST, SOUTH = "EPSG:32632", 494_080, 5_120_000
+CELL_M, CELL_PIXELS, COLUMNS = 1280, 128, 10
 
 
-def write_scene(path: Path, columns: int) -> None:
-    random, height = np.random.default_rng(0), ROWS * CELL_PIXELS
-    transform = rasterio.Affine(10, 0, WEST, 0, -10, SOUTH + ROWS * CELL_M)
-    layout = (columns * CELL_PIXELS, height, 5, CRS, transform, "uint16")
+def write_scene(path: Path, rows: int) -> None:
+    random, width = np.random.default_rng(0), COLUMNS * CELL_PIXELS
+    transform = rasterio.Affine(10, 0, WEST, 0, -10, SOUTH + rows * CELL_M)
+    layout = (width, rows * CELL_PIXELS, 5, CRS, transform, "uint16")
     with rasterio.Env(GDAL_CACHEMAX=2**24), rasterio.open(path, "w", "GTiff", *layout, tiled=True) as file:
-        for left in range(0, file.width, CELL_PIXELS):
-            strip = random.integers(300, 3000, (5, height, CELL_PIXELS), "uint16")
+        for top in range(0, file.height, CELL_PIXELS):
+            strip = random.integers(300, 3000, (5, CELL_PIXELS, width), "uint16")
             strip[4] = 4
-            file.write(strip, window=((0, height), (left, left + CELL_PIXELS)))
+            file.write(strip, window=((top, top + CELL_PIXELS), (0, width)))
 
 
-def measure(folder: Path, columns: int) -> None:
-    corners = (WEST + 400, SOUTH + 400), (WEST + columns * CELL_M - 400, SOUTH + ROWS * CELL_M - 800)
+def measure(folder: Path, rows: int) -> None:
+    corners = (WEST + 640, SOUTH + 640), (WEST + COLUMNS * CELL_M - 640, SOUTH + rows * CELL_M - 640)
     box = [degrees for corner in corners for degrees in transformer(CRS, LONLAT).transform(*corner)]
     satellite = {"path": "scene.tif", "bands": [1, 2, 3, 4, 5], "scale": 1e-4}
     city = {"boundary": box, "sources": {"satellite": satellite}}
-    content = {"years": 2020, "cache": "cache", "output": f"out{columns}", "cities": {"city": city}}
+    content = {"years": 2020, "cache": "cache", "cities": {"city": city}}
     chips = Chips(Partition(Workspace(parse_project(content, folder)), "city", 2020).request("satellite"))
     start = time.process_time()
     count = len(chips.build()[0].entries)
@@ -50,10 +50,10 @@ def measure(folder: Path, columns: int) -> None:
 
 def main(cells: int) -> None:
     results = []
-    for columns in (cells // ROWS, 10 * cells // ROWS):
+    for rows in (cells // COLUMNS, 10 * cells // COLUMNS):
         with tempfile.TemporaryDirectory() as folder:
-            write_scene(Path(folder, "scene.tif"), columns)
-            reply = subprocess.check_output([sys.executable, __file__, folder, str(columns)], text=True)
+            write_scene(Path(folder, "scene.tif"), rows)
+            reply = subprocess.check_output([sys.executable, __file__, folder, str(rows)], text=True)
         results.append([float(number) for number in reply.split()])
         print("{:6.0f} chips {:6.1f} s CPU {:5.0f} MB".format(*results[-1]))
     print("ratios: chips {:.1f}, time {:.1f}, memory {:.2f}".format(*np.divide(*results[::-1])))

@@ -29,8 +29,8 @@ from urbangrid.raster import Pixels
 
 # Pixels read beyond a frame, so that interpolation is the same on both sides of a cell's edge.
 _MARGIN = 2
-# Cells come column by column, so this holds the blocks of a column that is 100 km long.
-_BLOCK_CACHE_BYTES = 64 * 2**20
+# Enough for the blocks that neighbouring cells share. GDAL would take 5% of all memory.
+_BLOCK_CACHE_BYTES = 16 * 2**20
 
 
 class GeoTiff:
