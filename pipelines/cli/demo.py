@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from pipelines.cli.benchmark import benchmark_and_report
 from pipelines.cli.build import build_and_report
 from pipelines.cli.common import console
 
@@ -12,6 +13,13 @@ commands = typer.Typer()
 
 DEMO_FOLDER = Path("urbangrid-demo")
 PROJECT_FILE = "urbangrid.yaml"
+# A few indicators of different kinds keep the demo short. Without the list, all are used.
+BENCHMARK = """\
+benchmark:
+  indicators: [population, no2_ugm3, ndvi, building_coverage, land_use_class]
+  block_size_m: 640
+  neural_baselines: false
+"""
 
 
 @commands.command()
@@ -20,13 +28,18 @@ def demo(
         Path, typer.Option("--output", "-o", help="The folder to fill.", metavar="DIR")
     ] = DEMO_FOLDER,
 ) -> None:
-    """Build central Helsinki from real data, and three synthetic towns over five years, offline."""
+    """Build real Helsinki, three synthetic towns over five years, and their benchmark, offline."""
     from assets.build.workspace import Workspace
     from sources.demo import write_demo
     from urbangrid.config import load_project
 
     project_file = write_demo(output / PROJECT_FILE)
-    project = load_project(project_file)
-    build_and_report(Workspace(project), list(project.cities), project.years)
+    if "benchmark" not in load_project(project_file).model_fields_set:
+        with project_file.open("a", encoding="utf-8") as file:
+            file.write(f"\n{BENCHMARK}")
+    workspace = Workspace(project := load_project(project_file))
+    build_and_report(workspace, list(project.cities), project.years)
+    console.print()
+    benchmark_and_report(workspace)
     console.print(f"Project file: {project_file.absolute()}")
     console.print(f"\nSee it in Dagster with: urbangrid ui {project_file}")
