@@ -1,17 +1,31 @@
 """One tiny request to each provider, to see which work from here."""
 
+import os
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
-from sources.download import BadReply, Remote
+from sources.download import BadReply, Client, Remote
 from sources.download.checks import check_start
+from sources.imagery.access import GOOGLE_KEY
+from sources.imagery.satellite.stac import EARTH_SEARCH
+from sources.imagery.satellite.tiles import GoogleTiles, Wayback
+from sources.imagery.street.google import GoogleStreetView
+from sources.imagery.street.mapillary import TOKEN, Mapillary
+from sources.imagery.street.panoramax import Panoramax
+from sources.profile.geonames import GEONAMES
+from sources.profile.search import WIKIPEDIA
 from sources.providers import cdse, nominatim
 from sources.providers.base import RemoteProvider
 from sources.registry import PROVIDERS
 from urbangrid.config import Project
 from urbangrid.errors import ProviderError
 from urbangrid.provenance import Status
+
+_VARIABLES = {Mapillary.service: TOKEN, GoogleStreetView.service: GOOGLE_KEY, GoogleTiles.service: GOOGLE_KEY}
+# How ArcGIS, Overpass and Google report an error within an HTTP 200.
+_ERROR = re.compile(rb'^\s*\{\s*"error"|"remark"|"error_message"')
 
 
 @dataclass(frozen=True)
@@ -28,23 +42,52 @@ def examine(project: Project) -> list[Finding]:
         for provider in providers.values():
             if isinstance(provider, RemoteProvider):
                 probes += [(provider.about.title, probe) for probe in provider.probes(project)]
+    probes += _imagery_and_profile_probes(project).items()
     with ThreadPoolExecutor(len(probes)) as pool:
         return list(pool.map(lambda pair: _try(*pair), probes))
 
 
+def _imagery_and_profile_probes(project: Project) -> dict[str, Remote]:
+    """None of these requests is billed."""
+    one_photo = {"bbox": "7.750,48.583,7.751,48.584", "limit": 1}
+    google = {"key": os.environ.get(GOOGLE_KEY, "").strip()}
+    mapillary = {"Authorization": f"OAuth {os.environ.get(TOKEN, '').strip()}"}
+    session = {"mapType": "satellite", "language": "en-US", "region": "US"}
+    return {
+        "Earth Search": Client(project, EARTH_SEARCH).get("collections/sentinel-2-c1-l2a"),
+        "Esri Wayback": Client(project, Wayback.service).get("waybackconfig.json"),
+        "Google Map Tiles": Client(project, GoogleTiles.service).post(
+            "createSession", json=session, secrets=google
+        ),
+        "Panoramax": Client(project, Panoramax.service).get("search", one_photo),
+        "Mapillary": Client(project, Mapillary.service).get("images", one_photo, headers=mapillary),
+        "Google Street View": Client(project, GoogleStreetView.service).get(
+            "streetview/metadata", {"location": "48.583,7.750"}, secrets=google
+        ),
+        "GeoNames": Client(project, GEONAMES).get("cities500.zip"),
+        "Wikipedia": Client(project, WIKIPEDIA).get("w/api.php", {"action": "query", "format": "json"}),
+    }
+
+
+def _missing_key(probe: Remote) -> str | None:
+    if probe.client.service is cdse.IDENTITY:
+        return cdse.missing_account()
+    variable = _VARIABLES.get(probe.client.service)
+    return f"set {variable}" if variable and not os.environ.get(variable, "").strip() else None
+
+
 def _try(title: str, probe: Remote) -> Finding:
-    service, started = probe.client.service, time.monotonic()
-    if service is cdse.IDENTITY and (missing := cdse.missing_account()):
-        return Finding(title, service.name, Status.NEEDS_KEY, missing)
+    service, started = probe.client.service.name, time.monotonic()
+    if missing := _missing_key(probe):
+        return Finding(title, service, Status.NEEDS_KEY, missing)
     try:
         start = replace(probe, retries=0).peek()
     except ProviderError as error:
-        return Finding(title, service.name, Status.FAILED, str(error))
+        return Finding(title, service, Status.FAILED, str(error))
     try:
         check_start(start, probe.name)
-        # ArcGIS and Overpass report errors with HTTP 200.
-        if start.lstrip(b"{ \n").startswith(b'"error"') or b'"remark"' in start:
+        if _ERROR.search(start):
             raise BadReply("the reply is an error message")
     except BadReply as error:
-        return Finding(title, service.name, Status.FAILED, f"{probe.label}: {error}")
-    return Finding(title, service.name, Status.OK, f"{time.monotonic() - started:.1f} s")
+        return Finding(title, service, Status.FAILED, f"{probe.label}: {error}")
+    return Finding(title, service, Status.OK, f"{time.monotonic() - started:.1f} s")

@@ -280,20 +280,23 @@ def test_init_writes_a_valid_file_whose_comments_are_valid_too(tmp_path):
     assert (urbangrid("init").code, Path("urbangrid.yaml").read_text()) == (2, text)
 
 
-def test_the_doctor_says_which_providers_work(replicas):
+def test_the_doctor_says_which_providers_work(replicas, monkeypatch):
+    monkeypatch.setenv("GOOGLE_MAPS_API_KEY", "google-key")
+    monkeypatch.delenv("MAPILLARY_TOKEN", raising=False)
     replicas.route("/*", lambda call: geotiff(ESTONIA, 1, side=500) if ".tif" in call.path else {"count": 1})
     replicas.route("/worldpop/*", LOGIN_PAGE)
+    replicas.route("/geonames/*", b"PK")
+    replicas.route("/google_street_view/*", {"error_message": "google-key is invalid"})
     replicas.route("/odiac/*", Reply(status=503))
     replicas.route("/discomap/*2018*", {"error": {"code": 404}})
     reply = urbangrid("doctor", "--json")
     findings = json.loads(reply.out)
     assert reply.code == 1
-    assert {row["service"] for row in findings if row["status"] == "failed"} == {
-        "worldpop",
-        "odiac",
-        "discomap",
-    }
-    assert "cdse_identity" in {row["service"] for row in findings if row["status"] == "needs_key"}
+    failed, keyless = (
+        {row["service"] for row in findings if row["status"] == s} for s in ("failed", "needs_key")
+    )
+    assert failed == {"worldpop", "odiac", "discomap", "google_street_view"}
+    assert (keyless, "google-key" in reply.out) == ({"cdse_identity", "mapillary"}, False)
     assert len(replicas.calls) == sum(row["status"] != "needs_key" for row in findings)
     assert replicas.bytes_sent < 20_000
 
