@@ -79,7 +79,8 @@ class Build:
         elif kinds:
             self._materialize(outcome, kinds, None)
         outcome.images = {kind: images[kind].record() for kind in KINDS}
-        outcome.warnings += filter(None, (images[kind].terms() for kind in kinds))
+        # The summary shows only the first few warnings.
+        outcome.warnings[:0] = filter(None, (images[kind].terms() for kind in kinds))
 
     def _materialize(self, outcome: Outcome, kinds: list[Kind], sources: list[str] | None) -> None:
         """With `sources` None, the indicators are left as they are."""

@@ -69,7 +69,13 @@ def _print_missing(workspace: Workspace, outcomes: Sequence[Outcome]) -> None:
         if footer is None or (outcome.errors and not outcome.built):
             continue
         records = [record for record in footer.records.values() if record.indicator in catalog]
-        for record in (*records, *outcome.images.values()):
+        # Street images are opt-in, so their absence is news only for the columns that need them.
+        records += [
+            record
+            for kind, record in outcome.images.items()
+            if (kind, record.status) != ("street", Status.NOT_CONFIGURED)
+        ]
+        for record in records:
             if record.status not in (Status.OK, Status.NOT_REQUESTED):
                 columns, where = gaps[record.status, record.reason]
                 columns.append(record.indicator)

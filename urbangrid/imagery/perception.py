@@ -9,7 +9,8 @@ from urbangrid.chat import Message, Picture, Request
 from urbangrid.geodesy import Floats
 from urbangrid.imagery.manifest import Entry
 
-PROMPT = "Rate how {quality} this place looks, from 0 (not at all) to 10 (very). Reply with the number only."
+# Small models repeat a 0 if the question has one.
+PROMPT = "On a scale of 10, how {quality} does this place look? Answer with one number."
 _NUMBER = r"-?\d+(?:[.,]\d+)?"
 
 

@@ -13,7 +13,6 @@ import pytest
 from sources.imagery.models.place_pulse import FILES, PlacePulse, read_checkpoint
 from tests.support.imagery import build_images, manifest, pixels, town, write_photos
 from tests.support.projects import indicators, provenance, publish, write_project
-from urbangrid.catalog import PERCEPTIONS
 from urbangrid.errors import InputError
 
 pytestmark = pytest.mark.slow
@@ -139,7 +138,7 @@ def test_the_real_photos_go_from_folder_to_cell_scores_with_smolvlm(reference, t
         tmp_path,
         offline=False,
         years=[2024],
-        indicators=[*PERCEPTIONS, "street_image_count"],
+        indicators=["safe", "beautiful", "street_image_count"],
         sources={"street": street | {"perception": {"model": model}}},
         cities={
             "stuttgart": {"boundary": [9.16, 48.76, 9.18, 48.78]},
@@ -149,8 +148,9 @@ def test_the_real_photos_go_from_folder_to_cell_scores_with_smolvlm(reference, t
     output = publish(config)
     table, listed = indicators(output), manifest(output)
     assert table["street_image_count"].sum() == len(listed) == listed["author"].count() == 25
-    scores = table[list(PERCEPTIONS)].to_numpy()
+    scores = table[["safe", "beautiful"]].to_numpy()
     has_photos = table["street_image_count"].to_numpy() > 0
     assert np.isnan(scores[~has_photos]).all()
     assert ((scores[has_photos] >= 0) & (scores[has_photos] <= 10)).all()
+    assert len(np.unique(scores[has_photos])) > 1
     assert "SmolVLM" in provenance(output).loc[("stuttgart", 2024, "safe"), "series"]
