@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw
 from sources.demo.town import BLOCK_M, YEARS, Block, Town
 from urbangrid.geodesy import LONLAT, transformer
 
-_PIXEL_M = 5
+_PIXEL_M = 10
 _MARGIN_M = 640
 _PHOTOS = 16
 # Red, green and blue reflectance, times 10,000.
@@ -31,7 +31,7 @@ def write_imagery(town: Town, folder: Path) -> dict[str, dict[str, Any]]:
         _write_scene(town, year, folder / f"satellite_{year}.tif")
     _write_photos(town, folder / "street")
     return {
-        "satellite": {"path": "satellite_{year}.tif", "scale": 0.0001, "size": 128},
+        "satellite": {"path": "satellite_{year}.tif", "scale": 0.0001, "size": 64},
         # Scores of drawings would mean nothing, and the demo runs no model.
         "street": {"path": "street", "outdoor_filter": "none", "perception": "none"},
     }
@@ -54,13 +54,13 @@ def _write_scene(town: Town, year: int, path: Path) -> None:
         for house in town.houses(block):
             paint(*house, _HOME_ROOF if block.code == "11000" else _FLAT_ROOF)
     for (x0, y0), (x1, y1) in town.streets(year):
-        paint(x0 * BLOCK_M - 5, y0 * BLOCK_M - 5, x1 * BLOCK_M + 5, y1 * BLOCK_M + 5, _STREET)
+        paint(x0 * BLOCK_M, y0 * BLOCK_M, x1 * BLOCK_M + 10, y1 * BLOCK_M + 10, _STREET)
     # Texture, so that no two fields give the same chip.
     coarse = np.random.default_rng([town.seed, year]).integers(-60, 60, (side // 4, side // 4, 1))
     pixels += coarse.repeat(4, 0).repeat(4, 1)
     transform = rasterio.Affine(_PIXEL_M, 0, -reach, 0, -_PIXEL_M, reach)
     with rasterio.open(
-        path, "w", "GTiff", side, side, 3, town.crs, transform, "uint16", compress="zstd"
+        path, "w", "GTiff", side, side, 3, town.crs, transform, "uint16", compress="lzw"
     ) as file:
         file.write(np.moveaxis(pixels, -1, 0).astype("uint16"))
 
@@ -91,5 +91,5 @@ def _street_view(block: Block, year: int, label: str) -> Image.Image:
     for left in range(8, 192, 38) if code == "14100" else ():
         draw.ellipse((left, 58, left + 28, 94), "darkgreen")
     draw.rectangle((0, 116, 192, 144), "dimgray")
-    draw.text((4, 3), label, "black")
+    draw.text((28, 3), label, "black")
     return image
