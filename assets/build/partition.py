@@ -113,10 +113,10 @@ class Partition:
             measurement, recipes[source] = self._staged_or_measured(source), self._recipe(source)
             if failed := [record for record in measurement.records if record.status is Status.FAILED]:
                 failures[source] = str(failed[0].reason)
-                if self.published and self._has_published_data(source):
-                    # The old recipe stays with the old columns, so the next build tries again.
-                    measurement = self._take(source, self.store, self.file)
-                    recipes[source] = self.published.recipes[source]
+            if self.published and self._outlasts(source, measurement.records):
+                # The old recipe stays with the old columns, so the next build tries again.
+                measurement = self._take(source, self.store, self.file)
+                recipes[source] = self.published.recipes[source]
             measurements.append(measurement)
         catalog = self.project.catalog
         footer = self._footer(recipes, measurements)
@@ -198,12 +198,19 @@ class Partition:
         assert footer is not None
         return footer.measurement(table, columns)
 
-    def _has_published_data(self, source: str) -> bool:
+    def _outlasts(self, source: str, new: list[Record]) -> bool:
+        """Published columns stay while their provider is down, and provisional ones through any passing gap."""
         footer = self.published
         if footer is None or footer.grid != self.grid.fingerprint:
             return False
-        records = [footer.records.get(indicator.column) for indicator in self.wanted[source]]
-        return all(records) and any(record and record.status.has_data for record in records)
+        old = [footer.records.get(indicator.column) for indicator in self.wanted[source]]
+        with_data = [record for record in old if record and record.status.has_data]
+        if not all(old) or not with_data:
+            return False
+        statuses = {record.status for record in new}
+        return Status.FAILED in statuses or (
+            with_data[0].provisional and all(s.is_temporary for s in statuses)
+        )
 
     def _series(self, source: str) -> str | None:
         """This year's published series, else that of the city's latest year that has one."""

@@ -26,3 +26,6 @@ def main() -> None:
     except UrbangridError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(error.exit_code)
+    except OSError as error:  # a full disk, or a folder that may not be written
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(1)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from pipelines.cli.build import _confirm_downloads, build_and_report, select
+from pipelines.cli.build import build_and_report, confirm_downloads, select
 from pipelines.cli.common import Config, Output, console, error_console
 from urbangrid.errors import InputError, UrbangridError
 
@@ -54,7 +54,7 @@ def benchmark(
     workspace = Workspace(project)
     if not no_build:
         if not project.offline:
-            _confirm_downloads(workspace, cities, years, yes)
+            confirm_downloads(workspace, cities, years, yes)
         build_and_report(workspace, cities, years)
         console.print()
     benchmark_and_report(workspace, list(dict.fromkeys(map(str, export or ()))))

@@ -64,7 +64,7 @@ def build(
         for name in cities:
             workspace.site(name)
     if not project.offline:
-        _confirm_downloads(workspace, cities, years, yes)
+        confirm_downloads(workspace, cities, years, yes)
     if places:
         places.save()
         console.print(f"Project file: {places.location}")
@@ -109,7 +109,7 @@ def typed_years(years: list[str]) -> list[int]:
         raise InputError(f"--year: {error}") from None
 
 
-def _confirm_downloads(workspace: "Workspace", cities: list[str], years: list[int], yes: bool) -> None:
+def confirm_downloads(workspace: "Workspace", cities: list[str], years: list[int], yes: bool) -> None:
     from rich.filesize import decimal
 
     from pipelines.cli.plan_view import print_plan

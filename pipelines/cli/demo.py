@@ -13,13 +13,6 @@ commands = typer.Typer()
 
 DEMO_FOLDER = Path("urbangrid-demo")
 PROJECT_FILE = "urbangrid.yaml"
-# A few indicators of different kinds keep the demo short. Without the list, all are used.
-BENCHMARK = """\
-benchmark:
-  indicators: [population, no2_ugm3, ndvi, building_coverage, land_use_class]
-  block_size_m: 640
-  neural_baselines: false
-"""
 
 
 @commands.command()
@@ -34,9 +27,6 @@ def demo(
     from urbangrid.config import load_project
 
     project_file = write_demo(output / PROJECT_FILE)
-    if "benchmark" not in load_project(project_file).model_fields_set:
-        with project_file.open("a", encoding="utf-8") as file:
-            file.write(f"\n{BENCHMARK}")
     workspace = Workspace(project := load_project(project_file))
     build_and_report(workspace, list(project.cities), project.years)
     console.print()

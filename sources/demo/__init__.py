@@ -58,6 +58,12 @@ def write_demo(project_file: Path) -> Path:
         "offline": True,
         "years": f"{YEARS[0]}-{YEARS[-1]}",
         "grid": {"cell_size": CELL_SIZE},
+        # A few indicators of different kinds keep the demo short. Without the list, all are used.
+        "benchmark": {
+            "indicators": ["population", "no2_ugm3", "ndvi", "building_coverage", "land_use_class"],
+            "block_size_m": 2 * CELL_SIZE,
+            "neural_baselines": False,
+        },
         "cities": cities,
     }
     # The project file comes last, so that it marks the inputs as whole.

@@ -57,12 +57,13 @@ def test_a_clipped_extract_keeps_what_is_whole_and_counts_the_rest(tmp_path, osm
     osm.way((0, 100), (200, 100), None, (600, 100), (900, 100), None, (950, 100), highway="residential")
     osm.way((100, 300), (200, 300), None, (100, 400), (100, 300), building="yes")
     osm.multipolygon(osm.way((500, 500), (600, 500), (600, 600)), 999, building="yes")
+    osm.multipolygon(osm.way((500, 700), None, (600, 700), (600, 800), (500, 700)), building="yes")
     osm.area(700, 700, 800, 800, building="yes")
     table, records = measure(
         tmp_path, ["road_length_km", "building_count"], osm=osm.write(tmp_path / "m.osm")
     )
     assert table[["road_length_km", "building_count"]].iloc[0].tolist() == pytest.approx([0.5, 1], rel=1e-3)
-    assert records.loc[["road_length_km", "building_count"], "skipped"].tolist() == [1, 2]
+    assert records.loc[["road_length_km", "building_count"], "skipped"].tolist() == [1, 3]
 
 
 def test_holes_are_not_area(osm, cell):

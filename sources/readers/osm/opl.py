@@ -102,6 +102,11 @@ def nodes_and_ways(lines: pa.Array) -> tuple[Objects, Objects]:
     return Objects(lines.filter(pc.starts_with(lines, "n"))), Objects(lines.filter(is_way))
 
 
+def readable_again(ways: pa.Array) -> list[str]:
+    """libosmium writes a missing node as `n9xy`, but reads it only as `n9`."""
+    return pc.replace_substring_regex(ways, r"(\d)xy(,|$)", r"\1\2").to_pylist()
+
+
 def _numbers(text: pa.Array) -> Floats:
     return pc.if_else(pc.equal(text, ""), "nan", text).cast(pa.float64()).to_numpy()
 

@@ -22,7 +22,7 @@ from osmium.osm import NODE, RELATION, WAY
 
 from sources.readers.osm.files import osm_file
 from sources.readers.osm.layers import COLUMNS, Layers, Row
-from sources.readers.osm.opl import Objects, Vertices, nodes_and_ways, opl_writer, read_lines
+from sources.readers.osm.opl import Objects, Vertices, nodes_and_ways, opl_writer, read_lines, readable_again
 from urbangrid.geodesy import LONLAT, Box, Floats, Geometries, Indices
 from urbangrid.indicators.osm_tags import PLACE_CATEGORIES
 
@@ -95,7 +95,7 @@ class Scan:
             nearby, irregular = self._add_ways(ways)
             is_member = np.isin(ways.ids, members)
             nearby_members.update(ways.ids[is_member & nearby].tolist())
-            return ways.lines.filter(is_member | irregular).to_pylist()
+            return readable_again(ways.lines.filter(is_member | irregular))
 
         batches = read_lines(objects)
         with rings.open("w", encoding="utf-8") as file, ThreadPoolExecutor(_THREADS) as threads:
