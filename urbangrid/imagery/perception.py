@@ -9,7 +9,7 @@ from urbangrid.chat import Message, Picture, Request
 from urbangrid.geodesy import Floats
 from urbangrid.imagery.manifest import Entry
 
-# Small models repeat a 0 if the question has one.
+# SmolVLM answers 0 to a question that names 0.
 PROMPT = "On a scale of 10, how {quality} does this place look? Answer with one number."
 _NUMBER = r"-?\d+(?:[.,]\d+)?"
 
