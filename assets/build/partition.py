@@ -199,7 +199,7 @@ class Partition:
         return footer.measurement(table, columns)
 
     def _outlasts(self, source: str, new: list[Record]) -> bool:
-        """Published columns stay while their provider is down, and provisional ones through any passing gap."""
+        """Published columns stay while their provider is down; provisional ones in any passing gap."""
         footer = self.published
         if footer is None or footer.grid != self.grid.fingerprint:
             return False
