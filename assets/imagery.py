@@ -1,5 +1,6 @@
 """Satellite chips and street images for each city and year. Both are listed in one manifest."""
 
+import re
 import warnings
 from collections.abc import Iterator
 
@@ -48,6 +49,7 @@ def _images_asset(project: Project, maker: type[Images]) -> dg.AssetsDefinition:
         partitions_def=partitions,
         code_version=maker.version,
         check_specs=[answered],
+        pool=f"{kind}_images" if _downloads(project, kind) else None,
         kinds={"parquet"},
         description=_DESCRIPTIONS[maker],
         metadata={"dagster/column_schema": dg.TableSchema(columns)},
@@ -79,6 +81,18 @@ def _images_asset(project: Project, maker: type[Images]) -> dg.AssetsDefinition:
         )
 
     return images
+
+
+def _downloads(project: Project, kind: Kind) -> bool:
+    """Whether some city takes these images from a service, and not from its own files."""
+    for spec in (project.spec(kind, city) for city in project.cities if not project.offline):
+        typed = [path for year in project.years for path in spec.paths(year)]
+        default = "default" if kind == Chips.kind and spec.path is None else "none"
+        for name in typed or [spec.provider or default]:
+            is_word = re.fullmatch(r"[\w-]+", name) and not project.resolve(name).exists()
+            if "://" in name or (is_word and name.lower() != "none"):
+                return True
+    return False
 
 
 def _sheet(entries: list[Entry], store: Store) -> dg.MarkdownMetadataValue:

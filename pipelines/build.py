@@ -1,9 +1,9 @@
 """`urbangrid build`: ask the store what is stale, and materialize just that."""
 
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from assets.build.images import Images, images_of
@@ -15,6 +15,8 @@ from urbangrid.provenance import Record
 
 if TYPE_CHECKING:
     from pipelines.runner import Runner
+
+_SLOW_SOURCES = ("osm", "land_use", "buildings")
 
 
 @dataclass
@@ -37,26 +39,47 @@ class Build:
         self.workspace = workspace
         self._on_start = on_start
         self._resources = ExitStack()
+        self._runner: Runner | None = None
 
     def run(self, cities: Sequence[str], years: Sequence[int]) -> list[Outcome]:
         self.workspace.store.open()
         with self._resources:
             return [outcome for city in cities for outcome in self._city(city, years)]
 
-    @cached_property
-    def _runner(self) -> "Runner":
-        # Loading Dagster takes seconds, which a build with nothing to do is spared.
+    def _dagster(self, city: str, year: int) -> "Runner":
+        """Loading Dagster takes seconds, which a build with nothing to do is spared.
+
+        The city's local OSM file is read meanwhile, since GEOS and Arrow leave the interpreter free.
+        """
+        if self._runner is None:
+            with ThreadPoolExecutor(1) as background:
+                loading = background.submit(self._open_runner)
+                with suppress(UrbangridError):  # the run meets the same fault, and records it
+                    self._stage_local_vectors(Partition(self.workspace, city, year))
+                self._runner = loading.result()
+        return self._runner
+
+    def _open_runner(self) -> "Runner":
         from pipelines.runner import Runner
 
         return self._resources.enter_context(Runner(self.workspace))
+
+    def _stage_local_vectors(self, partition: Partition) -> None:
+        with self.workspace.store.lock(partition.city, partition.year):
+            for source in _sources_with_work(partition):
+                if source in _SLOW_SOURCES and partition.plan(source).size == 0:
+                    partition.stage(source)
 
     def _city(self, city: str, years: Sequence[int]) -> list[Outcome]:
         outcomes = [Outcome(city, year) for year in years]
         try:
             if not self.workspace.grid_is_recorded(city):
+                self._on_start(city, years[0])
+                runner = self._dagster(city, years[0])
+
                 from pipelines.factory import GRIDS_JOB
 
-                self._runner.run(GRIDS_JOB, city)
+                runner.run(GRIDS_JOB, city)
         except UrbangridError as error:
             return [Outcome(city, year, errors=[error]) for year in years]
         for outcome in outcomes:
@@ -84,6 +107,8 @@ class Build:
 
     def _materialize(self, outcome: Outcome, kinds: list[Kind], sources: list[str] | None) -> None:
         """With `sources` None, the indicators are left as they are."""
+        runner = self._dagster(outcome.city, outcome.year)
+
         from assets.common import partition_key
         from assets.imagery import images_key
         from assets.indicators import INDICATORS, PROVIDERS_ANSWERED
@@ -94,7 +119,7 @@ class Build:
             *map(images_key, kinds),
             *([] if sources is None else [*map(measure_key, sources), INDICATORS]),
         ]
-        result = self._runner.run(BUILD_JOB, partition_key(outcome.city, outcome.year), assets)
+        result = runner.run(BUILD_JOB, partition_key(outcome.city, outcome.year), assets)
         outcome.built = True
         for check in result.get_asset_check_evaluations():
             problems = check.metadata["problems"].value

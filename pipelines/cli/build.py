@@ -158,13 +158,15 @@ def build_and_report(workspace: "Workspace", cities: list[str], years: list[int]
     from pipelines.cli.summary import print_summary
 
     total = len(cities) * len(years)
+    announced = set()
     with progress_display() as bar:
         task = bar.add_task("Starting", total=total)
 
         def on_start(city: str, year: int) -> None:
             done = cities.index(city) * len(years) + years.index(year)
             bar.update(task, description=f"{city} {year}", completed=done)
-            if bar.disable:
+            if bar.disable and done not in announced:
+                announced.add(done)
                 error_console.print(f"[{done + 1}/{total}] {city} {year}")
 
         outcomes = Build(workspace, on_start).run(cities, years)

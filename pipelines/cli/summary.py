@@ -9,6 +9,7 @@ from rich.table import Table
 from assets.build.workspace import Workspace
 from pipelines.build import Outcome
 from pipelines.cli.common import console, error_console
+from urbangrid.catalog import SOURCE_KEYS
 from urbangrid.provenance import Status
 from urbangrid.tables import read_footer
 
@@ -31,12 +32,22 @@ def print_summary(workspace: Workspace, outcomes: Sequence[Outcome]) -> None:
         console.print(f"Provenance: {workspace.store.locate('provenance')}")
     if any(record.status.has_data for outcome in outcomes for record in outcome.images.values()):
         console.print(f"Images:     {workspace.store.locate('images')}")
-    errors = defaultdict(list)
+    _print_errors(outcomes)
+
+
+def _print_errors(outcomes: Sequence[Outcome]) -> None:
+    """One line for each cause, however many partitions and sources it stopped."""
+    causes: dict[str, tuple[dict[str, None], list[Outcome]]] = defaultdict(lambda: ({}, []))
     for outcome in outcomes:
         for error in outcome.errors:
-            errors[str(error)].append(outcome)
-    for message, failed in errors.items():
-        error_console.print(f"error: {_partitions(failed)}: {message}", style="red")
+            source, _, rest = str(error).partition(": ")
+            named = source in SOURCE_KEYS
+            sources, failed = causes[rest if named else str(error)]
+            sources |= {source: None} if named else {}
+            failed.append(outcome)
+    for cause, (sources, failed) in causes.items():
+        parts = ("error", _partitions(failed), ", ".join(sources), cause)
+        error_console.print(": ".join(filter(None, parts)), style="red")
 
 
 def year_ranges(years: Iterable[int]) -> str:

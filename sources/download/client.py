@@ -43,6 +43,11 @@ class Options(TypedDict, total=False):
     retries: int
 
 
+def user_agent(project: Project) -> str:
+    contact = f"; {project.providers.contact}" if project.providers.contact else ""
+    return f"urbangrid/{urbangrid.__version__} (urban indicator grids{contact})"
+
+
 class Client:
     def __init__(self, project: Project, service: Service) -> None:
         self.project, self.service = project, service
@@ -50,8 +55,7 @@ class Client:
         self.cache = Cache(project.cache_folder)
         interval = project.providers.intervals.get(service.name, service.interval)
         self.pace = Pace(self.cache.locks, service.name, interval, service.connections)
-        contact = f"; {project.providers.contact}" if project.providers.contact else ""
-        self.user_agent = f"urbangrid/{urbangrid.__version__} (urban indicator grids{contact})"
+        self.user_agent = user_agent(project)
 
     def url(self, path: str = "", params: Mapping[str, Any] | None = None) -> str:
         """`path` is relative to the base URL, or a whole URL."""

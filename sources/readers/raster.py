@@ -32,7 +32,7 @@ class RasterBand:
     """One band of an open file. Nodata and flags are masked first, then values are scaled."""
 
     def __init__(self, dataset: DatasetReader, band: int, spec: RasterSpec) -> None:
-        self._dataset, self._band, self._spec = dataset, band, spec
+        self.dataset, self._band, self._spec = dataset, band, spec
         self.crs = spec.crs or _crs_of(dataset)
         transform = dataset.transform
         if transform.is_identity:
@@ -45,19 +45,19 @@ class RasterBand:
 
     def read(self, bounds: Box) -> Pixels:
         rows, columns, covered = pixel_window(self, bounds)
-        south_up = self._dataset.transform.e > 0
+        south_up = self.dataset.transform.e > 0
         if south_up:
-            rows = slice(self._dataset.height - rows.stop, self._dataset.height - rows.start)
+            rows = slice(self.dataset.height - rows.stop, self.dataset.height - rows.start)
         window = ((rows.start, rows.stop), (columns.start, columns.stop))
         try:
-            stored = self._dataset.read(self._band, window=window, masked=True)
+            stored = self.dataset.read(self._band, window=window, masked=True)
         except RasterioIOError:
             raise InputError("its pixels cannot be read; the file is truncated or damaged") from None
         values = self._decode(stored)
         return Pixels(values[::-1] if south_up else values, covered, self.crs)
 
     def _decode(self, stored: np.ma.MaskedArray) -> np.ndarray:
-        spec, dataset = self._spec, self._dataset
+        spec, dataset = self._spec, self.dataset
         scale = dataset.scales[self._band - 1] if spec.scale is None else spec.scale
         offset = dataset.offsets[self._band - 1] if spec.offset is None else spec.offset
         missing = np.ma.getmaskarray(stored) | ~np.isfinite(stored.data)

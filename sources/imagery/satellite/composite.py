@@ -17,7 +17,7 @@ from odc.geo.geobox import GeoBox
 from pystac import Item
 from rasterio.errors import RasterioError
 
-import urbangrid
+from sources.download.client import user_agent
 from sources.imagery.satellite.scenes import satellite_spec
 from sources.imagery.satellite.sensors import Sensor
 from sources.provider import Request
@@ -168,11 +168,10 @@ def _create(target: Path, canvas: GeoBox) -> Any:
 def _gdal_options(project: Project) -> dict[str, Any]:
     """odc-stac reads through GDAL's own HTTP client, which gets the download layer's settings."""
     settings = project.providers
-    contact = f"; {settings.contact}" if settings.contact else ""
     return {
         "GDAL_CACHEMAX": 64 * 2**20,
         "GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR",
-        "GDAL_HTTP_USERAGENT": f"urbangrid/{urbangrid.__version__} (urban indicator grids{contact})",
+        "GDAL_HTTP_USERAGENT": user_agent(project),
         "GDAL_HTTP_MAX_RETRY": settings.retries,
         "GDAL_HTTP_RETRY_DELAY": 1,
         "GDAL_HTTP_CONNECTTIMEOUT": ceil(settings.timeout),

@@ -148,7 +148,7 @@ def open_tiles(files: Sequence[Path], spec: SatelliteSpec) -> Iterator[list[GeoT
         open_periods(files, RasterSpec(band=1, crs=spec.crs), year=0) as [bands],
         rasterio.Env(GDAL_CACHEMAX=_BLOCK_CACHE_BYTES),
     ):
-        yield [GeoTiff(band._dataset, spec) for band in bands]
+        yield [GeoTiff(band.dataset, spec) for band in bands]
 
 
 def date_in_names(files: Sequence[Path]) -> date | None:
