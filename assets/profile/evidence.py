@@ -11,7 +11,7 @@ import shapely
 
 from assets.build.measurer import delivered
 from assets.build.measurers import measurer_for
-from assets.build.vector_measurers import BuildingsMeasurer
+from assets.build.vector_measurers import BuildingsMeasurer, LandUseMeasurer
 from assets.profile.areas import Areas, source_recipe
 from assets.profile.profiling import Product, Profiling, counted
 from assets.profile.regions import published_areas
@@ -36,7 +36,9 @@ _MOST_NODATA = 0.5
 
 def evidence_inputs(profiling: Profiling) -> object:
     areas, spec, project = published_areas(profiling), profiling.spec, profiling.project
-    sources = [areas.recipe(source, source_recipe) for source in ("nightlight", "osm", "buildings")]
+    sources = [
+        areas.recipe(source, source_recipe) for source in ("nightlight", "osm", "buildings", "land_use")
+    ]
     scenes = [
         areas.recipe("satellite", lambda request: scene_provider(request).recipe(request), year)
         for year in (profiling.year, *HISTORY_YEARS)
@@ -68,6 +70,9 @@ def gather(areas: Areas, product: Product) -> list[Region]:
     chips = sources.chips(profiling.year) if sees or spec.captions else {}
     poi = sources.poi() if "poi" in spec.modalities and places["poi"].isna().any() else {}
     buildings = sources.buildings() if "buildings" in spec.modalities else {}
+    # With neither texts nor a model to write them, a region is described by its land use.
+    describes = "text" in spec.modalities and not spec.captions and places["text"].isna().all()
+    land_use = sources.land_use() if describes else {}
     lights = sources.lights() if "nightlight" in spec.tools else {}
     names = sources.names()
     history = {}
@@ -75,14 +80,15 @@ def gather(areas: Areas, product: Product) -> list[Region]:
         history = {year: chips if year == profiling.year else sources.earlier(year) for year in HISTORY_YEARS}
 
     regions = []
-    for place, (text, given_poi), radius in zip(
+    for place, (given_text, given_poi), radius in zip(
         places.itertuples(), given.to_numpy(), radii_m(places), strict=True
     ):
         key = place.region_id
+        text, text_figures = land_use.get(key, (given_text, None))
         poi_text, poi_figures = (given_poi, None) if given_poi else poi.get(key, (None, None))
         building_text, building_figures, height_map = buildings.get(key, (None, None, None))
         address, nearby = names.get(key, (None, None))
-        figures = {"poi": poi_figures, "buildings": building_figures}
+        figures = {"text": text_figures, "poi": poi_figures, "buildings": building_figures}
         region = Region(
             region_id=key,
             lon=place.lon,
@@ -101,7 +107,7 @@ def gather(areas: Areas, product: Product) -> list[Region]:
             read=profiling.store.read_bytes,
         )
         regions.append(region)
-    return sources.captioned(regions) if "text" in spec.modalities else regions
+    return sources.captioned(regions) if "text" in spec.modalities and not describes else regions
 
 
 class _Sources:
@@ -148,13 +154,7 @@ class _Sources:
 
     def buildings(self) -> dict[str, tuple[str, dict[str, float], str]]:
         def work(request: Request) -> dict[str, Any]:
-            if comes_from_osm(request):
-                features, covered = self._osm(replace(request, source="osm"), "buildings", "building_count")
-            else:
-                with delivered(request) as delivery:
-                    features = BuildingsMeasurer().read(request, delivery)
-                self.product.credit("buildings", delivery.origin)
-                covered = np.ones(len(request.grid), bool)
+            features, covered = self._features(request, "building_count", BuildingsMeasurer())
             maps = zip(request.grid.ids, modalities.height_maps(request.grid, features), covered, strict=True)
             return {
                 cell: (*modalities.describe_heights(heights), self._keep_heights(heights))
@@ -163,6 +163,13 @@ class _Sources:
             }
 
         return self._visit("buildings", "buildings", work)
+
+    def land_use(self) -> dict[str, modalities.Description]:
+        def work(request: Request) -> dict[str, Any]:
+            features, _ = self._features(request, "land_use_class", LandUseMeasurer())
+            return modalities.describe_land_use(request.grid, features)
+
+        return self._visit("text on land use", "land_use", work)
 
     def lights(self) -> dict[str, float]:
         values, reason = self.areas.measure(CATALOG["nightlight_nw"], self.product)
@@ -183,7 +190,7 @@ class _Sources:
         spec, project = self.profiling.spec.captions, self.profiling.project
         bare = [region for region in regions if region.satellite and not region.text]
         texts: dict[str, str | None] = {}
-        reason = "give the regions a 'text' column, or set profile.captions"
+        reason = "the file gives none, and no image of theirs was captioned"
         if spec and bare:
             reason = "it has no image, or its caption was empty or fell short of the CLIPScore"
             try:
@@ -205,6 +212,16 @@ class _Sources:
         regions = [replace(region, text=region.text or texts.get(region.region_id)) for region in regions]
         self._note("text", sum(bool(region.text) for region in regions), reason)
         return regions
+
+    def _features(
+        self, request: Request, column: str, reader: BuildingsMeasurer | LandUseMeasurer
+    ) -> tuple[gpd.GeoDataFrame, Any]:
+        """A layer from OSM or from its own source, and which cells the data covers."""
+        if comes_from_osm(request):
+            return self._osm(replace(request, source="osm"), request.source, column)
+        with delivered(request) as delivery:
+            self.product.credit(request.source, delivery.origin)
+            return reader.read(request, delivery), np.ones(len(request.grid), bool)
 
     def _osm(
         self, request: Request, layer: str, column: str, margin_m: float = 0

@@ -1,4 +1,4 @@
-"""Points of interest and building heights as an agent reads them: figures, and a text made of those."""
+"""Places, land use and building heights as an agent reads them: figures, and a text made of those."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 import shapely
 from PIL import Image
 from rasterio.features import rasterize
@@ -14,10 +15,14 @@ from scipy.spatial import KDTree
 
 from urbangrid.geodesy import Floats, geocentric
 from urbangrid.grid import Grid
+from urbangrid.indicators.land_use import CLASS_NAMES
+from urbangrid.indicators.overlay import cut
 
 POI_RADIUS_M = 1000
 MAP_SIDE = 64
 UNKNOWN_HEIGHT = -1.0
+_LEAST_SHARE = 0.01
+_USES = sorted({name.lower() for name in CLASS_NAMES.values()})
 _WHITE = 2**16 - 1
 _COARSE_SIDE = 8
 _HEIGHT_CLASSES_M = (0, 6, 12, 24, 50, 100, np.inf)
@@ -34,6 +39,21 @@ def describe_poi(centres: Floats, places: gpd.GeoDataFrame) -> Iterator[Descript
         listed = "; ".join(f"{name.replace('_', ' ')}: {count}" for name, count in counts.most_common())
         text = f"Commercial places within {POI_RADIUS_M:,} m: {counts.total()}. {listed}".strip()
         yield text, {"total": counts.total(), "kinds": len(counts), **counts}
+
+
+def describe_land_use(grid: Grid, land_use: gpd.GeoDataFrame) -> dict[str, Description]:
+    """By cell id, the shares of its mapped uses. A cell that has none is left out."""
+    pieces = cut(grid, grid.project(land_use.geometry.to_numpy()))
+    uses = land_use["code"].map(CLASS_NAMES).str.lower().to_numpy()[pieces.feature]
+    areas = pd.Series(shapely.area(pieces.geometry) / shapely.area(grid.cells)[pieces.cell])
+    shares = areas.groupby([pieces.cell, uses]).sum().sort_values(ascending=False, kind="stable")
+    described = {}
+    for cell, found in shares[shares >= _LEAST_SHARE].groupby(level=0):
+        figures = found.droplevel(0).to_dict()
+        listed = "; ".join(f"{use} {share:.0%}" for use, share in figures.items())
+        text = f"Land use is mapped on {found.sum():.0%} of the ground: {listed}."
+        described[grid.ids[cell]] = text, dict.fromkeys(_USES, 0.0) | figures
+    return described
 
 
 def height_maps(grid: Grid, buildings: gpd.GeoDataFrame) -> Iterator[Floats]:

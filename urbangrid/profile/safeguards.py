@@ -24,6 +24,7 @@ def withheld(target: Indicator, project: Project) -> frozenset[str]:
         "nightlight": target.source == "nightlight"
         or (own_file is not None and own_file == project.spec("nightlight").path),
         "buildings": target.source == "buildings",
+        "text": target.source == "land_use",
         "poi": "places" in LAYERS_OF_COLUMN.get(target.column, ()),
     }
     return frozenset(name for name, does in reveals.items() if does)

@@ -197,7 +197,7 @@ def bolzano(reference, folder, **profile):
     """The reference case, cut to the town centre."""
     content = yaml.safe_load((reference / "cases/bolzano.yaml").read_text().replace("../", f"{reference}/"))
     content["cities"]["bolzano"]["boundary"] = [11.33, 46.485, 11.362, 46.503]
-    content["indicators"] = ["road_length_km", "poi_count", "building_count"]
+    content["indicators"] = ["road_length_km", "poi_count", "building_count", "land_use_class"]
     content["profile"] |= {
         "collaboration": QUICK,
         "ablations": "none",
@@ -208,10 +208,9 @@ def bolzano(reference, folder, **profile):
 
 
 def test_bolzano_has_all_four_modalities(reference, tmp_path):
-    with chat_server(lambda body: "Roofs." if len(images_of(body)[0]) % 8 < 4 else "Vines.") as endpoint:
-        opened = make(bolzano(reference, tmp_path, captions=f"describer@{endpoint.url}"))
+    opened = make(bolzano(reference, tmp_path))
     regions = files.read_regions(opened.store)
-    assert all(region.modalities == ["satellite", "buildings", "poi", "text"] for region in regions)
+    assert {tuple(region.modalities) for region in regions} == {("satellite", "buildings", "poi", "text")}
     assert not any(region.history for region in regions), "one undated file is no history"
     centre = max(regions, key=lambda region: region.figures["poi"]["total"])
     assert (centre.lon, centre.lat) == pytest.approx((11.352, 46.498), abs=0.006)
@@ -224,3 +223,10 @@ def test_bolzano_has_all_four_modalities(reference, tmp_path):
     assert explanation.speakers == ["satellite", "buildings", "poi", "text"]
     assert "crop_and_zoom" in explanation.text()
     assert draw(explanation).startswith(b"\x89PNG")
+
+
+def test_a_vision_model_captions_each_chip(reference, tmp_path):
+    with chat_server(lambda body: f"I see {len(images_of(body))} picture.") as endpoint:
+        config = bolzano(reference, tmp_path, captions=f"describer@{endpoint.url}", modalities="text")
+        opened = make(config, "regions", "evidence")
+    assert {region.text for region in files.read_regions(opened.store)} == {"I see 1 picture."}

@@ -6,7 +6,14 @@ from urbangrid.chat import Picture, Reply
 from urbangrid.geodesy import LONLAT, project
 from urbangrid.grid import Grid, Squares
 from urbangrid.profile.captions import caption
-from urbangrid.profile.modalities import describe_heights, describe_poi, height_image, height_maps, heights_of
+from urbangrid.profile.modalities import (
+    describe_heights,
+    describe_land_use,
+    describe_poi,
+    height_image,
+    height_maps,
+    heights_of,
+)
 from urbangrid.profile.places import WGS84
 
 UTM, X, Y = "EPSG:32632", 640 * 800, 640 * 8000
@@ -28,6 +35,16 @@ def test_places_count_within_a_true_kilometre():
     assert text == "Commercial places within 1,000 m: 3. cafe: 2; fast food: 1"
     assert figures == {"total": 3, "kinds": 2, "cafe": 2, "fast_food": 1}
     assert nothing == "Commercial places within 1,000 m: 0."
+
+
+def test_land_use_as_text():
+    areas = [box(0, 0, 160, 640), box(160, 0, 480, 640), box(600, 0, 610, 10)]
+    land_use = gpd.GeoDataFrame({"code": ["31000", "11000", "50000"]}, geometry=areas)
+    two_cells = Grid(box(1, 1, 1279, 639), Squares(640), UTM)
+    ((text, figures),) = describe_land_use(two_cells, land_use).values()
+    assert text == "Land use is mapped on 75% of the ground: residential 50%; forests 25%."
+    assert (round(figures["forests"], 6), figures["water"]) == (0.25, 0)
+    assert describe_land_use(two_cells, land_use.head(0)) == {}
 
 
 def test_the_height_map_and_its_text():

@@ -120,6 +120,7 @@ def test_figures_on_the_target_are_blanked_and_others_stay():
         ("nightlight_nw", {"nightlight"}),
         ("glow", {"nightlight"}),
         ("building_height_m", {"buildings"}),
+        ("land_use_diversity", {"text"}),
         ("poi_count", {"poi"}),
         ("dist_supermarket_km", {"poi"}),
     ],

@@ -12,7 +12,7 @@ profile:
     unseen_sample: 200
   targets: [co2_total_t, population, gdp_usd]
   seed: 0
-  # The text modality needs a vision model, and the paper's agents a language model:
+  # As it stands, text comes from land use and the agents are light. The paper uses models for both:
   # captions: {model: Qwen/Qwen3-VL-4B-Instruct, min_clip_score: 0.6}
   # model: Qwen/Qwen3-VL-4B-Instruct
   ablations:
