@@ -59,6 +59,8 @@ def make_predictions(profiling: Profiling) -> Product:
             validation_error=list(trained.curve) if trained else [],
         )
         if trained:
+            if min(trained.curve) == trained.curve[0]:
+                product.note(f"no epoch helped on {indicator}, so its collaboration is a plain mean")
             model_files[f"{indicator}.safetensors"] = trained.to_bytes()
             rounds = [json.dumps(debate) for debate in trained.deliberate(result.panel)]
             debates.append(labels[["region_id", "indicator"]].assign(debate=rounds))

@@ -103,10 +103,12 @@ def _shuffled_tasks(study: Study) -> list[tuple[Task, float]]:
 
 
 def _with_some_tools(task: Task, seed: int, most: int) -> Task:
-    """Each tool is offered at even odds; at least one is, and no more than there are turns."""
-    draws = stable_uniform((f"{_name(task)} {tool}" for tool in task.tools), seed)
+    """Each working tool is offered at even odds; at least one is, and no more than there are turns."""
+    # An offline project's search has nothing to show, and a call that fails teaches little.
+    working = [tool for tool in task.tools if not task.call(task.usual_call(tool)).fault]
+    draws = stable_uniform((f"{_name(task)} {tool}" for tool in working), seed)
     offered = (draws < 0.5) | (draws == draws.min(initial=1))
-    return replace(task, tools=tuple(compress(task.tools, offered))[:most])
+    return replace(task, tools=tuple(compress(working, offered))[:most])
 
 
 def _name(task: Task) -> str:

@@ -96,8 +96,7 @@ class RuleTeacher:
             self._rules[modality] = _Rule.best(figures, study.labels[list(tasks)])
 
     def policy(self, task: Task) -> Policy:
-        # It teaches only calls that work: an offline project's search has nothing to show.
-        calls = [call for call in map(task.usual_call, task.tools) if not task.call(call).fault]
+        calls = list(map(task.usual_call, task.tools))
 
         def reply(request: Request) -> Reply:
             results = [json.loads(message.text) for message in request.messages if message.role == "tool"]

@@ -147,7 +147,8 @@ class Task:
             "longitude": round(longitude(region), 4),
         }
         if name == "search_web":
-            place = region.address or region.text or f"{region.lat:.2f}, {longitude(region):.2f}"
+            given = None if "text" in region.figures else region.text
+            place = region.address or given or f"{region.lat:.2f}, {longitude(region):.2f}"
             arguments = {"query": as_data(place.removeprefix("near "), self.target)[:200]}
         elif name == "crop_and_zoom":
             width, height = region.picture(region.satellite).open().size

@@ -210,7 +210,9 @@ def bolzano(reference, folder, **profile):
 def test_bolzano_has_all_four_modalities(reference, tmp_path):
     opened = make(bolzano(reference, tmp_path))
     regions = files.read_regions(opened.store)
-    assert {tuple(region.modalities) for region in regions} == {("satellite", "buildings", "poi", "text")}
+    # OSM maps no land use in a few cells, which therefore have no text.
+    assert all(region.modalities[:3] == ["satellite", "buildings", "poi"] for region in regions)
+    assert 0.8 < np.mean(["text" in region.modalities for region in regions]) < 1
     assert not any(region.history for region in regions), "one undated file is no history"
     centre = max(regions, key=lambda region: region.figures["poi"]["total"])
     assert (centre.lon, centre.lat) == pytest.approx((11.352, 46.498), abs=0.006)
