@@ -1,7 +1,7 @@
 """Profile a project with several seeds, and print the mean of each method's scores on the test regions.
 
     python -m benchmarks.profile_study CONFIG OUTPUT [--seeds 3] [--sweep]
-    python -m benchmarks.profile_study --conflict
+    python -m benchmarks.profile_study --conflict [--settings "{width: 32}"]
 
 The second form runs the seeded case in which one agent is confidently wrong in a third of the regions.
 """
@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterator
 
 import pandas as pd
+import yaml
 
 from assets.build.workspace import Workspace
 from assets.profile.profiling import Profiling
@@ -47,10 +48,12 @@ def project_scores(config: str, output: str, seeds: int, sweep: bool) -> Iterato
         yield files.read_frame(profiling.store, files.SCORES, split="test").assign(seed=seed)
 
 
-def conflict_scores(seeds: int) -> Iterator[pd.DataFrame]:
+def conflict_scores(seeds: int, settings: str) -> Iterator[pd.DataFrame]:
     for seed in range(seeds):
         opinions, labels = conflict_case(1000, seed)
-        spec = ProfileSpec.model_validate({"regions": "grid", "seed": seed})
+        spec = ProfileSpec.model_validate(
+            {"regions": "grid", "seed": seed, "collaboration": yaml.safe_load(settings)}
+        )
         test = (labels["split"] == "test").to_numpy()
         yield pd.DataFrame(
             {
@@ -70,11 +73,12 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--sweep", action="store_true", help="also vary the thresholds and the rounds")
     parser.add_argument("--conflict", action="store_true")
+    parser.add_argument("--settings", default="{}", help="for --conflict, the collaboration's, as YAML")
     given = parser.parse_args()
     if not given.conflict and not given.output:
         parser.error("give CONFIG and OUTPUT, or --conflict")
     runs = (
-        conflict_scores(given.seeds)
+        conflict_scores(given.seeds, given.settings)
         if given.conflict
         else project_scores(given.config, given.output, given.seeds, given.sweep)
     )

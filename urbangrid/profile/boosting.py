@@ -49,7 +49,7 @@ def cross_fit(
         ]
     )
     figures = figures[sorted(figures.columns[figures[known].notna().any()])]
-    spoken = sorted({origin for row in np.flatnonzero(known) for origin in clues[row].words})
+    spoken = sorted({origin for row in np.flatnonzero(known).tolist() for origin in clues[row].words})
     words = [_word_counts([c.words.get(origin, "") for c in clues], known) for origin in spoken]
     origins = np.array([*(origin for origin, _ in figures.columns), *spoken])
     explained = sorted(set(origins.tolist())) if explain else []

@@ -5,6 +5,7 @@ import json
 import textwrap
 import warnings
 from math import ceil
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -37,7 +38,7 @@ def draw(explanation: Explanation) -> bytes:
     with matplotlib.rc_context({"text.parse_math": False}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")
         figure = Figure((_INCHES, sum(heights)), layout="constrained")
-        top, middle, bottom = figure.subfigures(3, height_ratios=heights)
+        top, middle, bottom = figure.subfigures(3, height_ratios=heights, squeeze=False).flat
         top.text(0.005, 0.9, "\n".join(explanation.headline()), va="top", fontsize=13)
         width = min(_INCHES * _CHARACTERS_PER_INCH // max(len(agents), 1), 110)
         if agents:
@@ -111,8 +112,11 @@ def _rounds(figure: SubFigure, explanation: Explanation, rounds: int) -> None:
         for receiver, sender, kind in () if is_verdict else np.argwhere(debate["edges"][number]):
             _, colour, dashes, bend = _EDGES[kind]
             if bend or sender < receiver:
-                style = {"arrowstyle": "-|>" if bend else "<|-|>", "connectionstyle": f"arc3,rad={bend}"}
-                ends = {"shrinkA": 25, "shrinkB": 25, "mutation_scale": 10}
+                style: dict[str, Any] = {
+                    "arrowstyle": "-|>" if bend else "<|-|>",
+                    "connectionstyle": f"arc3,rad={bend}",
+                }
+                ends: dict[str, Any] = {"shrinkA": 25, "shrinkB": 25, "mutation_scale": 10}
                 axes.add_patch(
                     FancyArrowPatch(
                         spots[sender], spots[receiver], color=colour, ls=dashes, lw=1.5, **style, **ends
