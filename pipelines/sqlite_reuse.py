@@ -35,6 +35,8 @@ def reusing_sqlite() -> Iterator[None]:
     @lru_cache(_OPEN_DATABASES)
     def engine(url: str) -> sqlalchemy.Engine:
         made = sqlalchemy.create_engine(url, connect_args={"timeout": SQLITE_BUSY_TIMEOUT_SECONDS})
+        # In WAL mode this survives a kill, and a power cut loses only the last events.
+        sqlalchemy.event.listen(made.pool, "connect", lambda db, _: db.execute("PRAGMA synchronous=NORMAL"))
         return _LastingEngine(made.pool, made.dialect, made.url)
 
     def create_engine(url: str, **_: Any) -> sqlalchemy.Engine:

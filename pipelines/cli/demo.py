@@ -8,6 +8,7 @@ import typer
 from pipelines.cli.benchmark import benchmark_and_report
 from pipelines.cli.build import build_and_report
 from pipelines.cli.common import console
+from pipelines.cli.profile import profile_and_report
 
 commands = typer.Typer()
 
@@ -21,7 +22,7 @@ def demo(
         Path, typer.Option("--output", "-o", help="The folder to fill.", metavar="DIR")
     ] = DEMO_FOLDER,
 ) -> None:
-    """Build real Helsinki, three synthetic towns over five years, and their benchmark, offline."""
+    """Build real Helsinki, three synthetic towns over five years, their benchmark and profiles, offline."""
     from assets.build.workspace import Workspace
     from sources.demo import write_demo
     from urbangrid.config import load_project
@@ -31,5 +32,7 @@ def demo(
     build_and_report(workspace, list(project.cities), project.years)
     console.print()
     benchmark_and_report(workspace)
+    console.print()
+    profile_and_report(workspace)
     console.print(f"Project file: {project_file.absolute()}")
     console.print(f"\nSee it in Dagster with: urbangrid ui {project_file}")

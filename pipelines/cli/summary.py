@@ -74,7 +74,7 @@ def _print_cities(workspace: Workspace, outcomes: Sequence[Outcome]) -> None:
 def _print_missing(workspace: Workspace, outcomes: Sequence[Outcome]) -> None:
     """One entry for each reason, naming a source where all its columns share that reason."""
     catalog = workspace.project.catalog
-    gaps: dict[tuple[Status, str | None], tuple[list[str], list[Outcome]]] = defaultdict(lambda: ([], []))
+    missing: dict[tuple[Status, str | None, str], list[Outcome]] = defaultdict(list)
     for outcome in outcomes:
         footer = read_footer(workspace.store, outcome.city, outcome.year)
         if footer is None or (outcome.errors and not outcome.built):
@@ -88,19 +88,20 @@ def _print_missing(workspace: Workspace, outcomes: Sequence[Outcome]) -> None:
         ]
         for record in records:
             if record.status not in (Status.OK, Status.NOT_REQUESTED):
-                columns, where = gaps[record.status, record.reason]
-                columns.append(record.indicator)
-                where.append(outcome)
+                missing[record.status, record.reason, record.indicator].append(outcome)
+    gaps: dict[tuple[Status, str | None, str], list[str]] = defaultdict(list)
+    for (status, reason, column), where in missing.items():
+        gaps[status, reason, "" if len(where) == len(outcomes) else f" in {_partitions(where)}"].append(
+            column
+        )
     if gaps:
         console.print("\nMissing", style="bold")
-    for (status, reason), (columns, where) in gaps.items():
+    for (status, reason, place), columns in gaps.items():
         names = []
         for source in dict.fromkeys(catalog[column].source for column in columns if column in catalog):
             own = [column for column, entry in catalog.items() if entry.source == source]
             names += [source] if set(own) <= set(columns) else [column for column in own if column in columns]
         names += [label for kind, label in _IMAGES.items() if kind in columns and kind not in names]
-        everywhere = len({(outcome.city, outcome.year) for outcome in where}) == len(outcomes)
-        place = "" if everywhere else f" in {_partitions(where)}"
         console.print(f"  {', '.join(names)}{place}: {status} ({reason})")
 
 

@@ -64,6 +64,15 @@ def write_demo(project_file: Path) -> Path:
             "block_size_m": 2 * CELL_SIZE,
             "neural_baselines": False,
         },
+        "profile": {
+            "regions": {"grid": True, "cities": [town.name for town in TOWNS]},
+            "targets": ["population"],
+            "modalities": ["buildings", "poi"],
+            "tools": ["nightlight"],
+            "gazetteer": "none",
+            "corpus": {"sft": 20, "rl": 40},
+            "ablations": "none",
+        },
         "cities": cities,
     }
     # The project file comes last, so that it marks the inputs as whole.
