@@ -34,12 +34,17 @@ class Cost:
 
 
 def run(*arguments: object) -> Cost:
-    start = time.perf_counter()
-    child = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
+    """Peak memory is that of the largest process."""
+    # pyrosm keeps what it has read in the temporary folder, which would serve the next method.
+    with TemporaryDirectory() as scratch:
+        command, environment = [sys.executable, *map(str, arguments)], os.environ | {"TMPDIR": scratch}
+        start = time.perf_counter()
+        child = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment)
+        _, status, usage = os.wait4(child.pid, 0)
+        seconds = time.perf_counter() - start
     if status:
         raise SystemExit(f"{arguments} failed")
-    return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+    return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
 
 def build(folder: Path, name: str, extract: Path, box: list[float], cell_size: int = 1280) -> Cost:

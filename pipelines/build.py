@@ -1,22 +1,20 @@
 """`urbangrid build`: ask the store what is stale, and materialize just that."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from assets.build.images import Images, images_of
 from assets.build.partition import Partition
 from assets.build.workspace import Workspace
+from pipelines.head_start import head_start
 from urbangrid.errors import InputError, ProviderError, UrbangridError
 from urbangrid.imagery.manifest import KINDS, Kind
 from urbangrid.provenance import Record
 
 if TYPE_CHECKING:
     from pipelines.runner import Runner
-
-_SLOW_SOURCES = ("osm", "land_use", "buildings")
 
 
 @dataclass
@@ -47,28 +45,15 @@ class Build:
             return [outcome for city in cities for outcome in self._city(city, years)]
 
     def _dagster(self, city: str, year: int) -> "Runner":
-        """Loading Dagster takes seconds, which a build with nothing to do is spared.
-
-        The city's local OSM file is read meanwhile, since GEOS and Arrow leave the interpreter free.
-        """
+        """Loading Dagster takes seconds, which a build with nothing to do is spared."""
         if self._runner is None:
-            with ThreadPoolExecutor(1) as background:
-                loading = background.submit(self._open_runner)
-                with suppress(UrbangridError):  # the run meets the same fault, and records it
-                    self._stage_local_vectors(Partition(self.workspace, city, year))
-                self._runner = loading.result()
+            first = Partition(self.workspace, city, year)
+            self._resources.enter_context(head_start(first, _sources_with_work(first)))
+
+            from pipelines.runner import Runner
+
+            self._runner = self._resources.enter_context(Runner(self.workspace))
         return self._runner
-
-    def _open_runner(self) -> "Runner":
-        from pipelines.runner import Runner
-
-        return self._resources.enter_context(Runner(self.workspace))
-
-    def _stage_local_vectors(self, partition: Partition) -> None:
-        with self.workspace.store.lock(partition.city, partition.year):
-            for source in _sources_with_work(partition):
-                if source in _SLOW_SOURCES and partition.plan(source).size == 0:
-                    partition.stage(source)
 
     def _city(self, city: str, years: Sequence[int]) -> list[Outcome]:
         outcomes = [Outcome(city, year) for year in years]

@@ -1,5 +1,6 @@
 """The `urbangrid` command. Each command imports what it needs when it runs, so `--help` is instant."""
 
+import atexit
 import gc
 import sys
 
@@ -21,6 +22,7 @@ for module in (demo, build, ui, providers, benchmark, profile):
 def main() -> None:
     # By default the collector walks all of Dagster's objects again for every few thousand geometries.
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)  # and once more at exit, for a second
     try:
         app()
     except UrbangridError as error:

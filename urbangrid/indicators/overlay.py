@@ -66,12 +66,13 @@ def without_overlaps(polygons: Geometries) -> Geometries:
     later, earlier = later[meeting], earlier[meeting]
     overlapping = ~shapely.touches(polygons[later], polygons[earlier])
     later, earlier = later[overlapping], earlier[overlapping]
+    order = np.lexsort((earlier, later))
+    losers, loser = np.unique(later[order], return_inverse=True)
     result = polygons.copy()
-    losers, starts = np.unique(later, return_index=True)
-    for loser, winners in zip(losers, np.split(earlier, starts[1:]), strict=False):
-        result[loser] = shapely.difference(
-            polygons[loser], shapely.disjoint_subset_union_all(polygons[np.sort(winners)])
-        )
+    if len(losers):
+        claims = shapely.geometrycollections(polygons[earlier[order]], indices=loser)
+        taken = shapely.disjoint_subset_union_all(claims[:, None], axis=1)
+        result[losers] = shapely.difference(polygons[losers], taken)
     return result
 
 

@@ -64,8 +64,8 @@ def read_osm(
             absent = {name for name in (*layers, *soon) if not (folder / f"{name}.json").exists()}
             if absent & set(layers):
                 _extract(files, year, sorted(absent), boxes, folder)
-            tables = {name: gpd.read_parquet(folder / f"{name}.parquet") for name in layers}
-            notes = {name: json.loads((folder / f"{name}.json").read_text()) for name in layers}
+        tables = {name: gpd.read_parquet(folder / f"{name}.parquet") for name in layers}
+        notes = {name: json.loads((folder / f"{name}.json").read_text()) for name in layers}
         dates = next(iter(notes.values()))
         if dates["history_ends"] and dates["history_ends"] < f"{year}":
             raise Gap(Status.NOT_COVERED, f"the history file ends on {dates['history_ends']}")

@@ -19,7 +19,7 @@ from pyarrow import csv
 
 from urbangrid.geodesy import Floats, Indices
 
-_BATCH_BYTES = 4 * 2**20
+_BATCH_BYTES = 8 * 2**20
 
 
 def opl_writer(path: Path) -> osmium.SimpleWriter:

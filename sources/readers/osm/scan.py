@@ -99,7 +99,7 @@ class Scan:
 
         batches = read_lines(objects)
         with rings.open("w", encoding="utf-8") as file, ThreadPoolExecutor(_THREADS) as threads:
-            while few := list(islice(batches, 2 * _THREADS)):
+            while few := list(islice(batches, _THREADS)):
                 file.writelines(f"{line}\n" for lines in threads.map(add, few) for line in lines)
         return nearby_members
 
