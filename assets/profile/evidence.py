@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import geopandas as gpd
@@ -39,10 +40,9 @@ def evidence_inputs(profiling: Profiling) -> object:
     sources = [
         areas.recipe(source, source_recipe) for source in ("nightlight", "osm", "buildings", "land_use")
     ]
-    scenes = [
-        areas.recipe("satellite", lambda request: scene_provider(request).recipe(request), year)
-        for year in (profiling.year, *HISTORY_YEARS)
-    ]
+    years = [profiling.year] if "satellite" in spec.modalities or spec.captions else []
+    years += HISTORY_YEARS if "satellite" in spec.modalities and "historical_imagery" in spec.tools else ()
+    scenes = [areas.recipe("satellite", partial(_scene_recipe, now=profiling.year), year) for year in years]
     captions = spec.captions and [
         spec.captions.model_dump(exclude={"model"}),
         open_model(spec.captions.model, project).fingerprint,
@@ -50,6 +50,15 @@ def evidence_inputs(profiling: Profiling) -> object:
     ]
     choices = [profiling.year, sorted(spec.modalities), sorted(spec.tools), project.offline]
     return [choices, sources, scenes, captions, geonames.gazetteer_recipe(spec.gazetteer, project)]
+
+
+def _scene_recipe(request: Request, now: int) -> object:
+    """A path with `{year}` need not have a file for the years that only the history tool asks for."""
+    if request.year != now and (typed := request.spec.paths(request.year)) != request.spec.paths(now):
+        files_named = [path for path in typed if "." in path and "://" not in path and "*" not in path]
+        if not all(request.project.resolve(path).exists() for path in files_named):
+            raise Gap(Status.NOT_CONFIGURED, f"there is no satellite file of {request.year}")
+    return scene_provider(request).recipe(request)
 
 
 def make_evidence(profiling: Profiling) -> Product:
@@ -118,6 +127,7 @@ class _Sources:
 
     def chips(self, year: int, what: str = "satellite image") -> dict[str, str]:
         def work(request: Request) -> dict[str, Any]:
+            _scene_recipe(request, self.profiling.year)
             shown = (chip for chip in satellite_chips(request) if chip.nodata_share <= _MOST_NODATA)
             return {chip.cell_id: self.profiling.keep_image(chip.jpeg, "jpg") for chip in shown}
 

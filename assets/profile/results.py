@@ -92,6 +92,9 @@ def make_predictions(profiling: Profiling) -> Product:
 
 
 def _encoder(profiling: Profiling, product: Product) -> tuple[str | None, Encoder | None]:
+    if not profiling.spec.collaboration.enabled:
+        product.note("no collaboration, only the blends: the project file turns it off")
+        return None, None
     if not has_torch():
         product.note("no collaboration, only the blends: it needs torch, from the extra urbangrid[ml]")
         return None, None

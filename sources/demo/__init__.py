@@ -71,6 +71,7 @@ def write_demo(project_file: Path) -> Path:
             "tools": ["nightlight"],
             "gazetteer": "none",
             "corpus": {"sft": 20, "rl": 40},
+            "collaboration": {"enabled": False},  # it needs torch
             "ablations": "none",
         },
         "cities": cities,

@@ -13,7 +13,7 @@ from urbangrid.geodesy import LONLAT, transformer
 
 _PIXEL_M = 10
 _MARGIN_M = 640
-_PHOTOS = 16
+_PHOTOS = 8
 # Red, green and blue reflectance, times 10,000.
 _GROUND = {
     "11000": (900, 1150, 700),

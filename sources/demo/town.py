@@ -47,7 +47,7 @@ class Town:
     seed: int
     lon: float
     lat: float
-    radius: int = 7
+    radius: int = 5
     """In blocks."""
 
     @property

@@ -142,6 +142,8 @@ Rounds = Annotated[int, Field(ge=1, le=20)]
 
 
 class CollaborationSpec(Section):
+    enabled: bool = True
+    """Without it, profiling ends with the blends and never loads torch."""
     thresholds: Thresholds = Thresholds()
     edges: bool = True
     rounds: Rounds = 5
