@@ -1,5 +1,6 @@
 """What all assets share: partitions, and how errors reach Dagster."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -8,7 +9,7 @@ import dagster as dg
 from assets.build.partition import Partition
 from assets.build.workspace import Workspace
 from urbangrid.config import Project
-from urbangrid.errors import UrbangridError
+from urbangrid.errors import InputError, UrbangridError
 
 # Years live in the Dagster instance, so that a running server can gain one.
 YEARS = dg.DynamicPartitionsDefinition(name="years")
@@ -41,6 +42,9 @@ def plain_failures() -> Iterator[None]:
 @contextmanager
 def locked_partition(context: dg.AssetExecutionContext, workspace: Workspace) -> Iterator[Partition]:
     keys = context.multi_partition_key.keys_by_dimension
-    city, year = keys["city"], int(keys["year"])
-    with plain_failures(), workspace.store.lock(city, year):
-        yield Partition(workspace, city, year)
+    with plain_failures():
+        # The UI lets anyone add any text as a partition.
+        if not re.fullmatch(r"(19|20)\d\d", keys["year"]):
+            raise InputError(f"the partition {keys['year']!r} is not a year")
+        with workspace.store.lock(keys["city"], int(keys["year"])):
+            yield Partition(workspace, keys["city"], int(keys["year"]))

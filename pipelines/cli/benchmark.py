@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from pipelines.cli.build import build_and_report, confirm_downloads, select
-from pipelines.cli.common import Config, Output, console, error_console
+from pipelines.cli.common import Config, Output, Yes, console, error_console
 from urbangrid.errors import InputError, UrbangridError
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def benchmark(
     no_build: Annotated[
         bool, _option("Use the indicators as they are, even if stale.", "--no-build")
     ] = False,
-    yes: Annotated[bool, _option("Download over 5 GB without asking.", "--yes", "-y")] = False,
+    yes: Yes = False,
 ) -> None:
     """Build the benchmark's tasks, splits and baseline leaderboard, after any stale indicators."""
     from urbangrid.config import load_project

@@ -1,11 +1,10 @@
 """`urbangrid build`."""
 
-from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pipelines.cli.common import CONFIG_HELP, Output, console, error_console
+from pipelines.cli.common import CONFIG_HELP, Output, Yes, ask_to_download, console, error_console
 from urbangrid.errors import InputError, unknown
 
 if TYPE_CHECKING:
@@ -40,7 +39,7 @@ def build(
     city: Cities = None,
     year: Years = None,
     output: Output = None,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Download over 5 GB without asking.")] = False,
+    yes: Yes = False,
     replace: Annotated[
         bool, typer.Option("--replace", help="Rebuild cities whose grid has changed.")
     ] = False,
@@ -127,11 +126,8 @@ def confirm_downloads(workspace: "Workspace", cities: list[str], years: list[int
             f"warning: about {decimal(size)} to download, and {decimal(free)} free in {cache}"
         )
     if size > ASK_ABOVE_BYTES and not yes:
-        with suppress(typer.Abort):
-            if typer.confirm(f"Download about {decimal(size)} into {cache}?"):
-                return
-        raise InputError(
-            "nothing was downloaded; pass --yes to go ahead, or narrow it with --city and --year"
+        ask_to_download(
+            f"Download about {decimal(size)} into {cache}?", "or narrow it with --city and --year"
         )
 
 

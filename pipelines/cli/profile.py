@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pipelines.cli.common import Config, Output, console, error_console
+from pipelines.cli.common import Config, Output, Yes, ask_to_download, console, error_console
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,9 +22,12 @@ _ROWS_SHOWN = 10
 
 
 @commands.command()
-def profile(config: Config, output: Output = None) -> None:
+def profile(config: Config, output: Output = None, yes: Yes = False) -> None:
     """Estimate indicators for a set of places with tool-using agents, and score each method."""
-    profile_and_report(_open(config, output))
+    workspace = _open(config, output)
+    if not yes:
+        _confirm_building_tiles(workspace)
+    profile_and_report(workspace)
 
 
 @commands.command()
@@ -116,6 +119,22 @@ def _print_scores(title: str, rows: "pd.DataFrame") -> None:
         )
     console.print(f"\n{title}{' (synthetic)' if rows['synthetic'].any() else ''}")
     console.print(table)
+
+
+def _confirm_building_tiles(workspace: "Workspace") -> None:
+    """Which tiles a world sample needs is known only once it is drawn, but they are far over 5 GB."""
+    from urbangrid.profile import files
+
+    project, spec = workspace.project, workspace.project.profile
+    if project.offline or not (spec and spec.regions.sample and "buildings" in spec.modalities):
+        return
+    source = project.spec("buildings")
+    named = [str(source.provider), *source.paths(spec.year or project.years[-1])]
+    if "globfp" in map(str.lower, named) and not workspace.store.exists(files.EVIDENCE):
+        ask_to_download(
+            f"Download a 3D-GloBFP tile of up to 170 MB for each of {spec.regions.sample:,} places?",
+            "or set 'buildings: osm', which is far lighter",
+        )
 
 
 def _open(config: str, output: str | None) -> "Workspace":

@@ -59,7 +59,7 @@ def ui(
 
 
 def _default_project(output: str | None) -> Path:
-    folders = [Path(output), Path()] if output else [Path(), DEMO_FOLDER]
+    folders = [Path(output), Path()] if output else [Path(), Path("out"), DEMO_FOLDER]
     for folder in folders:
         if (folder / PROJECT_FILE).is_file():
             return folder / PROJECT_FILE

@@ -1,5 +1,7 @@
 """`urbangrid profile`, `explain` and `predict`, through Dagster."""
 
+import io
+
 import pandas as pd
 import pytest
 from PIL import Image
@@ -57,3 +59,11 @@ def test_bad_input_gets_one_message(tmp_path, settings, message):
 
 def test_a_project_without_a_profile_says_what_to_add(tmp_path):
     assert "no 'profile' section" in urbangrid("profile", write_project(tmp_path)).errors[0]
+
+
+def test_the_preset_asks_before_it_downloads_building_tiles(tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.StringIO("n\n"))
+    reply = urbangrid("profile", "urbanagent", "--output", tmp_path / "out")
+    assert reply.code == 2
+    assert "--yes" in reply.errors[0]
+    assert not (tmp_path / "out").exists()
