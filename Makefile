@@ -36,6 +36,6 @@ test-slow: .venv-ml/.ready
 COMPILE := .venv/bin/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
 
 lock:
-	$(COMPILE) --extra dev --output-file requirements/base.lock
-	$(COMPILE) --extra dev --extra ml --extra serve --constraint requirements/base.lock \
+	$(COMPILE) --extra dev --extra postgres --extra s3 --output-file requirements/base.lock
+	$(COMPILE) --all-extras --constraint requirements/base.lock \
 		--constraint requirements/torch.txt | grep -vE '^(torch==|nvidia-|cuda-|triton)' > requirements/ml.lock

@@ -10,7 +10,7 @@ from assets.grid import grid_asset
 from assets.imagery import imagery_assets
 from assets.indicators import indicators_asset
 from assets.measures import measure_assets
-from pipelines import benchmark, profile
+from pipelines import analysis, benchmark, profile, training
 
 GRIDS_JOB = "build_grids"
 BUILD_JOB = "build_indicators"
@@ -32,7 +32,8 @@ def build_definitions(open_workspace: Callable[[], Workspace]) -> dg.Definitions
         # Starting an interpreter for each step costs more than most steps do.
         executor=dg.in_process_executor,
     )
-    return dg.Definitions.merge(core, benchmark.definitions(project), profile.definitions(project))
+    parts = (benchmark, profile, training, analysis)
+    return dg.Definitions.merge(core, *(part.definitions(project) for part in parts))
 
 
 @dg.sensor(default_status=dg.DefaultSensorStatus.RUNNING, minimum_interval_seconds=30)

@@ -10,7 +10,9 @@ import platformdirs
 from pydantic import BeforeValidator, Field, PrivateAttr, create_model, field_validator, model_validator
 
 from urbangrid.catalog import CATALOG, GRID_COLUMNS, SOURCE_KEYS, Indicator
+from urbangrid.config.automation import AutomationSpec
 from urbangrid.config.benchmark import BenchmarkSpec
+from urbangrid.config.dask import DaskSpec
 from urbangrid.config.imagery import SatelliteSpec, StreetSpec
 from urbangrid.config.profile import ProfileSpec
 from urbangrid.config.providers import ProviderSettings
@@ -25,6 +27,7 @@ from urbangrid.config.source_specs import (
     SourceSpec,
     UserRaster,
 )
+from urbangrid.config.training import TrainingSpec
 from urbangrid.errors import unknown
 
 _SPEC_TYPES: dict[str, type[SourceSpec]] = dict.fromkeys(SOURCE_KEYS, RasterSpec) | {
@@ -115,6 +118,9 @@ class Project(Section):
     providers: ProviderSettings = ProviderSettings()
     benchmark: BenchmarkSpec = BenchmarkSpec()
     profile: ProfileSpec | None = None
+    training: TrainingSpec = TrainingSpec()
+    automation: AutomationSpec = AutomationSpec()
+    dask: DaskSpec = DaskSpec()
 
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
 

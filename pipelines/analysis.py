@@ -1,0 +1,9 @@
+"""The analysts' assets and job."""
+
+import dagster as dg
+
+from urbangrid.config import Project
+
+
+def definitions(project: Project) -> dg.Definitions:
+    return dg.Definitions()

@@ -1,0 +1,5 @@
+"""`urbangrid query`, `report`, `export` and `diff`."""
+
+import typer
+
+commands = typer.Typer()

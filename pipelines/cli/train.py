@@ -1,0 +1,5 @@
+"""`urbangrid train`."""
+
+import typer
+
+commands = typer.Typer()
