@@ -173,7 +173,7 @@ class Remote:
         self,
         *,
         cache: bool = True,
-        check: Callable[[Any], None] | None = None,
+        check: Callable[[Any], object] | None = None,
         max_age: timedelta | None = None,
     ) -> Any:
         """The parsed reply. `check` sees it before it is cached, as in `download`."""

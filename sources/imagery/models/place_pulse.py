@@ -47,7 +47,7 @@ class PlacePulse(PretrainedModel):
         side = models["safe"].image_size
 
         def infer(images: list[Image.Image]) -> list[Values]:
-            resized = np.stack([image.resize((side, side), Image.Resampling.BILINEAR) for image in images])
+            resized = np.array([image.resize((side, side), Image.Resampling.BILINEAR) for image in images])
             pixels = torch.tensor((resized / 255 - _MEAN) / _DEVIATION, dtype=torch.float32, device=device)
             columns = [
                 (10 * _logits(model, pixels.permute(0, 3, 1, 2)).softmax(1)[:, 1]).tolist()

@@ -55,8 +55,8 @@ class PretrainedModel(ABC):
     @property
     def fingerprint(self) -> str:
         files = sorted(file for file in self.folder.iterdir() if file.is_file()) if self.folder else []
-        weights = [content_hash(file, self.project) for file in files] or [self.name, self.revision]
-        return digest(type(self).__name__, self.version, weights)
+        hashes = [content_hash(file, self.project) for file in files]
+        return digest(type(self).__name__, self.version, hashes or [self.name, self.revision])
 
     def plan(self) -> Plan:
         return plan_weights(self.project, self.name, self.revision, self.files)
