@@ -130,7 +130,8 @@ def read_parts(store: Store, city: str, year: int) -> dict[Kind, Part]:
 
 
 def _record(fields: dict[str, Any]) -> Record:
-    return Record(**dict(fields, status=Status(fields["status"])))
+    fields["status"] = Status(fields["status"])
+    return Record(**fields)
 
 
 def store_image(store: Store, folder: str, cell_id: str, content: bytes) -> tuple[str, str]:
