@@ -3,18 +3,20 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from assets.build.images import Images, images_of
 from assets.build.partition import Partition
 from assets.build.workspace import Workspace
-from pipelines.head_start import head_start
-from urbangrid.errors import InputError, ProviderError, UrbangridError
+from urbangrid.cluster import using_cluster
+from urbangrid.errors import InputError, OutageError, ProviderError, UrbangridError
 from urbangrid.imagery.manifest import KINDS, Kind
 from urbangrid.provenance import Record
 
 if TYPE_CHECKING:
     from pipelines.runner import Runner
+
+OnStart = Callable[[str, int], None]
 
 
 @dataclass
@@ -31,31 +33,37 @@ class Outcome:
 
 
 class Build:
-    """A failure ends one partition, or one city if its grid is at fault, and the build goes on."""
+    """A failure ends one partition, or one city if its grid is at fault, and the build goes on.
 
-    def __init__(self, workspace: Workspace, on_start: Callable[[str, int], None] = lambda *_: None) -> None:
+    An outage ends the build, since every other partition would wait for the same thing in turn.
+    """
+
+    def __init__(self, workspace: Workspace, on_start: OnStart = lambda *_: None) -> None:
         self.workspace = workspace
         self._on_start = on_start
         self._resources = ExitStack()
         self._runner: Runner | None = None
+        self._has_begun = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._resources.close()
 
     def run(self, cities: Sequence[str], years: Sequence[int]) -> list[Outcome]:
         self.workspace.store.open()
-        with self._resources:
-            return [outcome for city in cities for outcome in self._city(city, years)]
+        with self:
+            return [outcome for city in cities for outcome in self.city(city, years)]
 
-    def _dagster(self, city: str, year: int) -> "Runner":
-        """Loading Dagster takes seconds, which a build with nothing to do is spared."""
-        if self._runner is None:
-            first = Partition(self.workspace, city, year)
-            self._resources.enter_context(head_start(first, _sources_with_work(first)))
+    def load_dagster(self) -> "Runner":
+        """This takes seconds, which a build with nothing to do is spared."""
+        from pipelines.runner import Runner
 
-            from pipelines.runner import Runner
-
-            self._runner = self._resources.enter_context(Runner(self.workspace))
+        self._runner = self._resources.enter_context(Runner(self.workspace))
         return self._runner
 
-    def _city(self, city: str, years: Sequence[int]) -> list[Outcome]:
+    def city(self, city: str, years: Sequence[int]) -> list[Outcome]:
         outcomes = [Outcome(city, year) for year in years]
         try:
             if not self.workspace.grid_is_recorded(city):
@@ -65,12 +73,16 @@ class Build:
                 from pipelines.factory import GRIDS_JOB
 
                 runner.run(GRIDS_JOB, city)
+        except OutageError:
+            raise
         except UrbangridError as error:
             return [Outcome(city, year, errors=[error]) for year in years]
         for outcome in outcomes:
             self._on_start(city, outcome.year)
             try:
                 self._partition(outcome)
+            except OutageError:
+                raise
             except UrbangridError as error:
                 outcome.errors.append(error)
         if self.workspace.replace and not any(outcome.errors for outcome in outcomes):
@@ -78,12 +90,21 @@ class Build:
                 outcomes[0].warnings.append(f"removed {year}, which was on the replaced grid")
         return outcomes
 
+    def _on_first_work(self, city: str, year: int) -> None:
+        """Called just before Dagster is loaded."""
+
+    def _dagster(self, city: str, year: int) -> "Runner":
+        if not self._has_begun:
+            self._on_first_work(city, year)
+            self._has_begun = True
+        return self._runner or self.load_dagster()
+
     def _partition(self, outcome: Outcome) -> None:
         partition = Partition(self.workspace, outcome.city, outcome.year)
         images = {kind: images_of(partition.request(kind)) for kind in KINDS}
         kinds = [kind for kind in KINDS if _is_stale(images[kind])]
         if _is_stale(partition):
-            self._materialize(outcome, kinds, _sources_with_work(partition))
+            self._materialize(outcome, kinds, sources_with_work(partition))
         elif kinds:
             self._materialize(outcome, kinds, None)
         outcome.images = {kind: images[kind].record() for kind in KINDS}
@@ -104,7 +125,8 @@ class Build:
             *map(images_key, kinds),
             *([] if sources is None else [*map(measure_key, sources), INDICATORS]),
         ]
-        result = runner.run(BUILD_JOB, partition_key(outcome.city, outcome.year), assets)
+        with using_cluster(self.workspace.project.dask):
+            result = runner.run(BUILD_JOB, partition_key(outcome.city, outcome.year), assets)
         outcome.built = True
         for check in result.get_asset_check_evaluations():
             problems = check.metadata["problems"].value
@@ -123,7 +145,7 @@ def _is_stale(output: Partition | Images) -> bool:
         return True
 
 
-def _sources_with_work(partition: Partition) -> list[str]:
+def sources_with_work(partition: Partition) -> list[str]:
     """A known gap needs no step of its own: `indicators` records it, as it does bad input."""
     try:
         return [source for source in partition.stale_sources() if partition.plan(source).status.has_data]

@@ -30,6 +30,10 @@ class ProviderError(UrbangridError):
     """A provider is down or sent something unusable. A later build tries again."""
 
 
+class OutageError(UrbangridError):
+    """The object storage or the Dask cluster failed. Nothing was published, and a retry may succeed."""
+
+
 class CheckError(UrbangridError):
     """A table broke an invariant, so it was not published."""
 

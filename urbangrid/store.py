@@ -1,6 +1,7 @@
-"""The output folder: where each file lies, and how it is published whole."""
+"""The output folder or bucket: where each file lies, and how it is published whole."""
 
 import json
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,15 +16,25 @@ from filelock import FileLock
 from fsspec.implementations.local import LocalFileSystem
 
 from urbangrid.atomic import remove_abandoned, replacing
-from urbangrid.errors import InputError
+from urbangrid.errors import InputError, OutageError
 from urbangrid.hashing import digest
 
 FORMAT_VERSION = 1
 _MARKER = "store.json"
+# By default s3fs remembers listings, which hide what other processes publish. It also fetches a large object
+# in parts, which could come from two versions.
+_S3_OPTIONS = {"use_listings_cache": False, "max_concurrency": 1}
+_TAIL_BYTES = 2**17
 
 
 def partition_file(folder: str, city: str, year: int) -> str:
     return f"{folder}/{city}/{year}.parquet"
+
+
+def partition_of(name: str) -> tuple[str, int] | None:
+    """The city and year of a name that `partition_file` gives."""
+    match = re.fullmatch(r"[^/]+/([^/]+)/([12]\d{3})\.parquet", name)
+    return (match[1], int(match[2])) if match else None
 
 
 class Store:
@@ -31,10 +42,14 @@ class Store:
 
     def __init__(self, url: str | Path) -> None:
         self.url = str(url)
+        if re.match(r"\w+://[^/]*:[^/]*@|s3a?://[^/]*:.*@", self.url):
+            raise InputError("a storage URL is shown and recorded; give credentials in the environment")
+        options = _S3_OPTIONS if self.url.startswith(("s3://", "s3a://")) else {}
         try:
-            self.fs, self.root = fsspec.core.url_to_fs(self.url)
+            self.fs, self.root = fsspec.core.url_to_fs(self.url, **options)
         except (ValueError, ImportError) as error:
-            raise InputError(f"cannot use the output {self.url}: {error}") from None
+            advice = "install urbangrid[s3]" if options and isinstance(error, ImportError) else error
+            raise InputError(f"cannot use {self.url}: {advice}") from None
         self.is_local = isinstance(self.fs, LocalFileSystem)
 
     @property
@@ -42,7 +57,7 @@ class Store:
         """A local folder for what is not output: Dagster's home, locks and drafts."""
         if self.is_local:
             return Path(self.root) / ".urbangrid"
-        return platformdirs.user_state_path("urbangrid") / digest(self.url)
+        return platformdirs.user_state_path("urbangrid") / digest(self.url.rstrip("/"))
 
     def open(self) -> None:
         """Create the store, or make sure that this release can write to it."""
@@ -55,39 +70,52 @@ class Store:
             self.publish_json(_MARKER, {"format_version": FORMAT_VERSION})
         except OSError as error:
             raise InputError(
-                f"cannot write to {self.url}: {error.strerror}; choose another --output"
+                f"cannot write to {self.url}: {error.strerror or error}; choose another --output"
             ) from None
 
     def locate(self, name: str) -> str:
         return f"{self.url.rstrip('/')}/{name}"
 
     def exists(self, name: str) -> bool:
-        return self.fs.exists(self._path(name))
+        with self._reaching():
+            return self.fs.exists(self._path(name))
 
     def list_files(self, folder: str, depth: int | None = None) -> list[str]:
-        paths = self.fs.find(self._path(folder), maxdepth=depth)
-        return sorted(path.removeprefix(self._path("")) for path in paths)
+        return list(self.stamps(folder, depth))
+
+    def stamps(self, folder: str, depth: int | None = None) -> dict[str, object]:
+        """For each file in order, a value that changes when the file is replaced."""
+        with self._reaching():
+            found = self.fs.find(self._path(folder), maxdepth=depth, detail=True)
+        return {path.removeprefix(self._path("")): found[path] for path in sorted(found)}
 
     def partitions(self, folder: str = "indicators", city: str | None = None) -> list[tuple[str, int]]:
         """The cities and years that have a file in `folder`."""
         names = self.list_files(f"{folder}/{city}", depth=1) if city else self.list_files(folder, depth=2)
-        paths = [Path(name) for name in names if name.count("/") == 2]
-        return [(path.parent.name, int(path.stem)) for path in paths if path.match("[12]???.parquet")]
+        return list(filter(None, map(partition_of, names)))
 
     def read_bytes(self, name: str) -> bytes:
-        return self.fs.cat_file(self._path(name))
+        with self._reaching():
+            return self.fs.cat_file(self._path(name))
 
     def read_json(self, name: str) -> Any:
         return json.loads(self.read_bytes(name))
 
     def read_table(self, name: str, columns: list[str] | None = None) -> pa.Table:
-        with self.fs.open(self._path(name)) as file:
+        """From one version of the file, even while it is replaced: an open file on disk, else one request."""
+        with (
+            self.fs.open(self._path(name))
+            if self.is_local
+            else pa.BufferReader(self.read_bytes(name)) as file
+        ):
             return pq.ParquetFile(file).read(columns)
 
     def read_footer(self, name: str) -> dict[bytes, bytes]:
         """A Parquet file's metadata; empty if the file is absent or damaged, so that it gets rebuilt."""
         try:
-            with self.fs.open(self._path(name)) as file:
+            with (
+                self.fs.open(self._path(name)) if self.is_local else pa.BufferReader(self._tail(name)) as file
+            ):
                 return pq.read_schema(file).metadata or {}
         except (FileNotFoundError, pa.ArrowInvalid):
             return {}
@@ -95,7 +123,8 @@ class Store:
     def publish(self, name: str, content: bytes) -> None:
         """Replace a file in one step: a rename on disk, a single upload elsewhere."""
         if not self.is_local:
-            self.fs.pipe_file(self._path(name), content)
+            with self._reaching():
+                self.fs.pipe_file(self._path(name), content)
             return
         with replacing(Path(self._path(name)), scratch=self.workspace / "drafts") as draft:
             draft.write_bytes(content)
@@ -106,12 +135,22 @@ class Store:
     def publish_table(self, name: str, table: pa.Table) -> None:
         self.publish(name, parquet_bytes(table))
 
+    def upload(self, file: Path, name: str) -> None:
+        """Publish to object storage a file that may not fit in memory."""
+        with self._reaching():
+            self.fs.put_file(str(file), self._path(name))
+
+    def download(self, name: str, file: Path) -> None:
+        with self._reaching():
+            self.fs.get_file(self._path(name), str(file))
+
     def remove(self, name: str) -> None:
         """Delete a file or a folder, if it is there."""
         path = self._path(name)
         if not self.is_local:
-            if self.fs.exists(path):
-                self.fs.rm(path, recursive=True)
+            with self._reaching():
+                if self.fs.exists(path):
+                    self.fs.rm(path, recursive=True)
         elif Path(path).is_dir():
             shutil.rmtree(path)
         else:
@@ -124,6 +163,25 @@ class Store:
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path, is_singleton=True):
             yield
+
+    def _tail(self, name: str) -> bytes:
+        """Enough of an object's end to hold its Parquet footer, whose length is in the last eight bytes."""
+        with self._reaching():
+            size = self.fs.size(self._path(name))
+            tail = self.fs.cat_file(self._path(name), start=size - _TAIL_BYTES) if size > _TAIL_BYTES else b""
+        # The tail is too short for a long footer, or if the object was replaced after its size was asked.
+        is_enough = tail.endswith(b"PAR1") and int.from_bytes(tail[-8:-4], "little") + 12 <= len(tail)
+        return tail if is_enough else self.read_bytes(name)
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        """Each fsspec backend has errors of its own, which need not be OSErrors or name the store."""
+        try:
+            yield
+        except Exception as error:
+            if self.is_local or isinstance(error, FileNotFoundError):
+                raise
+            raise OutageError(f"cannot use {self.url}: {error}") from None
 
     def _path(self, name: str) -> str:
         return f"{self.root.rstrip('/')}/{name}"

@@ -16,6 +16,7 @@ from assets.build.workspace import Workspace
 from sources.provider import Plan, Request
 from urbangrid import checks, tables
 from urbangrid.catalog import Indicator
+from urbangrid.cluster import using_cluster
 from urbangrid.errors import ProviderError, naming
 from urbangrid.hashing import digest
 from urbangrid.measurement import Footer, Measurement
@@ -61,7 +62,7 @@ class Partition:
 
     @cached_property
     def published(self) -> Footer | None:
-        return tables.read_footer(self.store, self.city, self.year)
+        return self._city_footers.get(self.year)
 
     def request(self, source: str) -> Request:
         request = Request(self.project, source, self.city, self.year, self.grid, self.site.boundary.country)
@@ -174,7 +175,7 @@ class Partition:
         try:
             if not (plan := self.plan(source)).status.has_data:
                 return Measurement.missing(columns, plan.status, plan.reason)
-            with naming(source):
+            with using_cluster(self.project.dask), naming(source):
                 return measurer_for(source).measure(self.request(source), self.wanted[source])
         except Gap as gap:
             return Measurement.missing(columns, gap.status, gap.reason)

@@ -10,7 +10,7 @@ from urbangrid.config import Project
 from urbangrid.errors import InputError, unknown
 from urbangrid.grid import Grid
 from urbangrid.measurement import Footer
-from urbangrid.store import Store, partition_file
+from urbangrid.store import Store, partition_file, partition_of
 from urbangrid.tables import read_footer
 
 PARTITIONED_FOLDERS = ("indicators", "provenance", "images")
@@ -32,6 +32,7 @@ class Workspace:
         self.upgrade = upgrade
         # Only the last city's cells are kept, as those of a region take much memory.
         self._last_site: tuple[str, Site] | None = None
+        self._last_footers: dict[int, tuple[object, Footer | None]] = {}
 
     def site(self, city: str) -> Site:
         if city not in self.project.cities:
@@ -41,9 +42,15 @@ class Workspace:
         return self._last_site[1]
 
     def footers(self, city: str) -> dict[int, Footer]:
-        """The city's published years, oldest first."""
-        found = {year: read_footer(self.store, city, year) for _, year in self.store.partitions(city=city)}
-        return {year: footer for year, footer in found.items() if footer}
+        """The city's published years, oldest first. Only files that have changed are read again."""
+        known, found = self._last_footers, {}
+        for name, stamp in self.store.stamps(f"indicators/{city}", depth=1).items():
+            if partition := partition_of(name):
+                year = partition[1]
+                is_known = year in known and known[year][0] == stamp
+                found[year] = known[year] if is_known else (stamp, read_footer(self.store, city, year))
+        self._last_footers = found
+        return {year: footer for year, (_, footer) in found.items() if footer}
 
     def grid_is_recorded(self, city: str) -> bool:
         name = grid_file(city)

@@ -49,6 +49,10 @@ def build(
     prune: Annotated[
         bool, typer.Option("--prune", help="Remove what the project file no longer has.")
     ] = False,
+    workers: Annotated[
+        int | None,
+        typer.Option("--workers", "-j", min=1, help="Processes to build with; by default one for each core."),
+    ] = None,
 ) -> None:
     """Build the grids and indicators that are missing or stale, from a project file or for a --place."""
     project, cities, years, places = chosen_project(config, place, city, year, output)
@@ -67,7 +71,7 @@ def build(
     if places:
         places.save()
         console.print(f"Project file: {places.location}")
-    build_and_report(workspace, cities, years)
+    build_and_report(workspace, cities, years, workers)
     if prune:
         for gone_city, gone_year in workspace.prune():
             console.print(f"Removed {gone_city} {gone_year}")
@@ -147,25 +151,27 @@ def select(
     return chosen, chosen_years
 
 
-def build_and_report(workspace: "Workspace", cities: list[str], years: list[int]) -> None:
+def build_and_report(
+    workspace: "Workspace", cities: list[str], years: list[int], workers: int | None = None
+) -> None:
     """Build with progress and print the summary. Exits with the worst error's code if anything failed."""
-    from pipelines.build import Build
     from pipelines.cli.progress import progress_display
     from pipelines.cli.summary import print_summary
+    from pipelines.parallel import ParallelBuild
 
     total = len(cities) * len(years)
-    announced = set()
+    started: dict[tuple[str, int], int] = {}
     with progress_display() as bar:
         task = bar.add_task("Starting", total=total)
 
         def on_start(city: str, year: int) -> None:
-            done = cities.index(city) * len(years) + years.index(year)
-            bar.update(task, description=f"{city} {year}", completed=done)
-            if bar.disable and done not in announced:
-                announced.add(done)
-                error_console.print(f"[{done + 1}/{total}] {city} {year}")
+            if (city, year) not in started:
+                earlier = started.setdefault((city, year), len(started))
+                bar.update(task, description=f"{city} {year}", completed=earlier)
+                if bar.disable:
+                    error_console.print(f"[{earlier + 1}/{total}] {city} {year}")
 
-        outcomes = Build(workspace, on_start).run(cities, years)
+        outcomes = ParallelBuild(workspace, on_start, workers).run(cities, years)
     print_summary(workspace, outcomes)
     if codes := [error.exit_code for outcome in outcomes for error in outcome.errors]:
         raise typer.Exit(max(codes))

@@ -1,17 +1,26 @@
-"""The download cache: a folder for each request, holding the file and a note of where it came from."""
+"""The download cache: a folder for each request, holding the file and a note of where it came from.
+
+With a bucket, each download is also kept there. GDAL and libosmium read local files, so another machine
+copies a file from the bucket when it first opens it.
+"""
 
 import json
+import os
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
-from urbangrid.atomic import replacing
+from urbangrid.atomic import remove_abandoned, replacing
 from urbangrid.errors import ProviderError
+from urbangrid.hashing import file_sha256
+from urbangrid.store import Store
 
 _NOTE = ".entry.json"
 _DRAFTS = ".drafts"
@@ -19,13 +28,18 @@ _DRAFTS = ".drafts"
 
 @dataclass(frozen=True)
 class Entry:
-    path: Path
     url: str
     """Without secrets."""
     sha256: str
     """Of what the server sent, even where the file was converted afterwards."""
     size: int
     fetched: datetime
+    _locate: Callable[[], Path] = field(compare=False, repr=False)
+
+    @property
+    def path(self) -> Path:
+        """The local file. A plan asks only whether there is an entry, and so copies nothing from a bucket."""
+        return self._locate()
 
 
 class Slot:
@@ -35,19 +49,15 @@ class Slot:
         self.folder = folder
         self.drafts = folder / _DRAFTS
         self.lock_file = cache.locks / f"{folder.name}.lock"
+        self._bucket = cache.bucket
+        self._prefix = f"downloads/{folder.parent.name}/{folder.name}"
 
     def entry(self, max_age: timedelta | None = None) -> Entry | None:
         """What the slot holds, unless it is too old or its file has since been damaged."""
-        try:
-            note = json.loads((self.folder / _NOTE).read_bytes())
-            path, fetched = self.folder / note["file"], datetime.fromisoformat(note["fetched"])
-            if path.stat().st_size != note["size"]:
-                return None
-        except (OSError, ValueError, KeyError):
-            return None
-        if max_age is not None and datetime.now(UTC) - fetched > max_age:
-            return None
-        return Entry(path, note["url"], note["sha256"], note["size"], fetched)
+        for look in (self._local_entry, self._bucket_entry):
+            if (entry := look()) and (max_age is None or datetime.now(UTC) - entry.fetched <= max_age):
+                return entry
+        return None
 
     def fill(
         self, url: str, make: Callable[[Path], tuple[Path, str]], max_age: timedelta | None = None
@@ -64,12 +74,14 @@ class Slot:
             raise ProviderError(f"cannot write to the cache {self.folder}: {error.strerror}") from None
         # The folder's time is that of the last use, by which the cache is pruned. It may be read-only.
         with suppress(OSError):
-            self.folder.touch()
+            os.utime(self.folder)
         return entry
 
     def clear(self) -> None:
         with self.locked():
             shutil.rmtree(self.folder, ignore_errors=True)
+            if self._bucket:
+                self._bucket.remove(self._prefix)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -86,20 +98,65 @@ class Slot:
                 self.drafts.rmdir()
                 self.folder.rmdir()
             raise
-        entry = Entry(self.folder / file.name, url, sha256, file.stat().st_size, datetime.now(UTC))
-        (self.folder / _NOTE).unlink(missing_ok=True)
-        with replacing(entry.path) as draft:
-            file.replace(draft)
-        # The note is written last, and marks the file as whole.
-        note = {"file": file.name, "url": url, "sha256": sha256, "size": entry.size}
-        with replacing(self.folder / _NOTE) as draft:
-            draft.write_text(json.dumps(note | {"fetched": entry.fetched.isoformat()}))
+        note: dict[str, Any] = {"file": file.name, "url": url, "sha256": sha256, "size": file.stat().st_size}
+        note["fetched"] = datetime.now(UTC).isoformat()
+        if self._bucket:
+            # The object is named by its content, so two machines' notes and files cannot get mixed.
+            note["object"] = file_sha256(file)
+            self._bucket.upload(file, f"{self._prefix}/{note['object']}")
+            self._bucket.publish_json(f"{self._prefix}/{_NOTE}", note)
+        self._keep(note, file.replace)
         shutil.rmtree(self.drafts)
-        return entry
+        return _entry_of(note, lambda: self.folder / file.name)
+
+    def _keep(self, note: dict[str, Any], write: Callable[[Path], object]) -> None:
+        remove_abandoned(self.folder)
+        (self.folder / _NOTE).unlink(missing_ok=True)
+        with replacing(self.folder / note["file"]) as draft:
+            write(draft)
+        # The note is written last, and marks the file as whole.
+        with replacing(self.folder / _NOTE) as draft:
+            draft.write_text(json.dumps(note))
+
+    def _local_entry(self) -> Entry | None:
+        with suppress(OSError, ValueError, KeyError):
+            note = json.loads((self.folder / _NOTE).read_bytes())
+            if (path := self.folder / note["file"]).stat().st_size == note["size"]:
+                return _entry_of(note, lambda: path)
+        return None
+
+    def _bucket_entry(self) -> Entry | None:
+        if self._bucket:
+            with suppress(FileNotFoundError, ValueError, KeyError):
+                note = self._bucket.read_json(f"{self._prefix}/{_NOTE}")
+                is_plain = Path(note["file"]).name == note["file"]
+                if is_plain and self._bucket.exists(f"{self._prefix}/{note['object']}"):
+                    return _entry_of(note, partial(self._copy, self._bucket, note))
+        return None
+
+    def _copy(self, bucket: Store, note: dict[str, Any]) -> Path:
+        name = f"{self._prefix}/{note['object']}"
+
+        def download(draft: Path) -> None:
+            bucket.download(name, draft)
+            if file_sha256(draft) != note["object"]:
+                bucket.remove(name)
+                raise ProviderError(f"{bucket.locate(name)} was damaged; the next build downloads it again")
+
+        with self.locked():
+            local = self._local_entry()
+            if not local or local.fetched < datetime.fromisoformat(note["fetched"]):
+                self._keep(note, download)
+        return self.folder / note["file"]
+
+
+def _entry_of(note: dict[str, Any], locate: Callable[[], Path]) -> Entry:
+    return Entry(note["url"], note["sha256"], note["size"], datetime.fromisoformat(note["fetched"]), locate)
 
 
 class Cache:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, url: str | None = None) -> None:
+        self.bucket = Store(url) if url else None
         self.downloads = folder / "downloads"
         self.locks = folder / "locks"
 

@@ -52,7 +52,7 @@ class Client:
     def __init__(self, project: Project, service: Service) -> None:
         self.project, self.service = project, service
         self.base = service.base(project)
-        self.cache = Cache(project.cache_folder)
+        self.cache = Cache(project.cache_folder, project.cache_url)
         interval = project.providers.intervals.get(service.name, service.interval)
         self.pace = Pace(self.cache.locks, service.name, interval, service.connections)
         self.user_agent = user_agent(project)

@@ -1,7 +1,8 @@
 """Show transfers on a command's progress display."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -9,26 +10,38 @@ if TYPE_CHECKING:
 
 # Smaller transfers end before a bar could be read.
 _SMALLEST_SHOWN = 1_000_000
-_displays: list["Progress"] = []
+
+Watcher = Callable[[str, int, int | None], AbstractContextManager[Callable[[int], None]]]
+"""It is called as `transfer` is."""
+_watchers: list[Watcher] = []
 
 
 @contextmanager
-def showing_transfers(display: "Progress") -> Iterator[None]:
-    """Each transfer becomes a task of `display`, with the field `in_bytes`."""
-    _displays.append(display)
+def watching_transfers(watcher: Watcher) -> Iterator[None]:
+    _watchers.append(watcher)
     try:
         yield
     finally:
-        _displays.remove(display)
+        _watchers.remove(watcher)
+
+
+def showing_transfers(display: "Progress") -> AbstractContextManager[None]:
+    """Each transfer becomes a task of `display`, with the field `in_bytes`."""
+    return watching_transfers(partial(_as_task, display))
 
 
 @contextmanager
 def transfer(name: str, done: int, total: int | None) -> Iterator[Callable[[int], None]]:
     """Yields a function to call with the size of each chunk."""
-    if not _displays or (total is not None and total < _SMALLEST_SHOWN):
+    if not _watchers or (total is not None and total < _SMALLEST_SHOWN):
         yield lambda _: None
         return
-    display = _displays[-1]
+    with _watchers[-1](name, done, total) as advance:
+        yield advance
+
+
+@contextmanager
+def _as_task(display: "Progress", name: str, done: int, total: int | None) -> Iterator[Callable[[int], None]]:
     if display.disable and total:
         display.console.print(f"  downloading {name} ({total / 1e6:,.0f} MB)")
     task = display.add_task(name, total=total, completed=done, in_bytes=True)

@@ -30,6 +30,7 @@ from urbangrid.config.source_specs import (
 from urbangrid.config.training import TrainingSpec
 from urbangrid.errors import unknown
 
+_CACHE_VARIABLE = "URBANGRID_CACHE"
 _SPEC_TYPES: dict[str, type[SourceSpec]] = dict.fromkeys(SOURCE_KEYS, RasterSpec) | {
     "co2": MonthlyRasterSpec,
     "osm": OsmSpec,
@@ -182,6 +183,15 @@ class Project(Section):
     @property
     def cache_folder(self) -> Path:
         """Shared between projects: downloads, extracted features and file hashes."""
-        if self.cache:
+        if self.cache and "://" not in self.cache:
             return self.resolve(self.cache)
-        return Path(os.environ.get("URBANGRID_CACHE") or platformdirs.user_cache_dir("urbangrid")).absolute()
+        given = os.environ.get(_CACHE_VARIABLE, "")
+        return Path(
+            given if given and "://" not in given else platformdirs.user_cache_dir("urbangrid")
+        ).absolute()
+
+    @property
+    def cache_url(self) -> str | None:
+        """Object storage that keeps the downloads. `cache_folder` then holds this machine's copies."""
+        given = self.cache or os.environ.get(_CACHE_VARIABLE, "")
+        return given if "://" in given else None

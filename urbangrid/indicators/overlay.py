@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
+from urbangrid import cluster
 from urbangrid.geodesy import Floats, Geometries, Indices, polygons_only
 from urbangrid.grid import Grid, Squares
 
@@ -30,12 +31,15 @@ def cut(grid: Grid, features: Geometries) -> Pieces:
         meets = shapely.intersects(grid.cells[cell], geometry)
         feature, cell, geometry = feature[meets], cell[meets], geometry[meets]
         clipped = ~shapely.contains_properly(grid.cells[cell], geometry)
-    crossing = geometry[clipped]
-    # Projecting can fold a polygon that barely avoids itself, and GEOS refuses to clip such a one.
-    is_area = shapely.get_dimensions(crossing) == 2
-    crossing[is_area] = polygons_only(crossing[is_area])
-    geometry[clipped] = shapely.intersection(crossing, grid.cells[cell[clipped]])
+    geometry[clipped] = cluster.pairwise(_clip, geometry[clipped], grid.cells[cell[clipped]])
     return Pieces(feature, cell, geometry, clipped)
+
+
+def _clip(features: Geometries, cells: Geometries) -> Geometries:
+    # Projecting can fold a polygon that barely avoids itself, and GEOS refuses to clip such a one.
+    is_area = shapely.get_dimensions(features) == 2
+    features[is_area] = polygons_only(features[is_area])
+    return shapely.intersection(features, cells)
 
 
 def per_cell(grid: Grid, cell: Indices, amounts: Floats | None = None) -> Floats:
@@ -71,9 +75,12 @@ def without_overlaps(polygons: Geometries) -> Geometries:
     result = polygons.copy()
     if len(losers):
         claims = shapely.geometrycollections(polygons[earlier[order]], indices=loser)
-        taken = shapely.disjoint_subset_union_all(claims[:, None], axis=1)
-        result[losers] = shapely.difference(polygons[losers], taken)
+        result[losers] = cluster.pairwise(_without_claims, polygons[losers], claims)
     return result
+
+
+def _without_claims(polygons: Geometries, claims: Geometries) -> Geometries:
+    return shapely.difference(polygons, shapely.disjoint_subset_union_all(claims[:, None], axis=1))
 
 
 def entropy(amounts: Floats) -> Floats:

@@ -14,7 +14,7 @@ from exactextract.raster import NumPyRasterSource
 from pyproj import CRS
 from shapely.affinity import translate
 
-from urbangrid import geodesy
+from urbangrid import cluster, geodesy
 from urbangrid.geodesy import LONLAT, Floats, Geometries, Indices
 from urbangrid.raster import Pixels, Raster
 
@@ -50,10 +50,8 @@ def zonal_stats(zones: Geometries, tiles: Sequence[Raster], *, additive: bool = 
         reached[owner] = True
         # Weights are true areas, so that tiles of different resolutions average correctly.
         pixel_m2 = np.prod(tile.pixel_size) * _m2_per_unit(parts, tile.crs) if len(tiles) > 1 else None
-        for members, pixels in _blocks(parts, tile):
-            for earlier in tiles[:position]:
-                pixels = _without_repeats(pixels, earlier, additive)
-            sums, counts, minima, maxima = _extract(parts[members], pixels)
+        tasks = _tasks(parts, tile, tiles[:position], additive)
+        for members, (sums, counts, minima, maxima) in cluster.starmap(_extract, tasks):
             scale = 1 if pixel_m2 is None else pixel_m2[members]
             np.add.at(total, owner[members], sums)
             np.add.at(weighted, owner[members], sums * scale)
@@ -82,6 +80,16 @@ def _parts_in(zones: Geometries, tile: Raster) -> tuple[Geometries, Indices]:
 
 def _m2_per_unit(parts: Geometries, crs: str) -> Floats:
     return geodesy.areas_m2(geodesy.project(parts, crs, LONLAT)) / shapely.area(parts)
+
+
+def _tasks(
+    parts: Geometries, tile: Raster, earlier_tiles: Sequence[Raster], additive: bool
+) -> Iterator[tuple[Indices, np.ndarray, Pixels]]:
+    for members, pixels in _blocks(parts, tile):
+        for earlier in earlier_tiles:
+            pixels = _without_repeats(pixels, earlier, additive)
+        for run in cluster.runs(len(members)):
+            yield members[run], shapely.to_wkb(parts[members[run]]), pixels
 
 
 def _blocks(parts: Geometries, tile: Raster) -> Iterator[tuple[Indices, Pixels]]:
@@ -135,9 +143,9 @@ class _WkbFeature(Feature):
 class _WkbFeatures(FeatureSource):
     """exactextract's own source for GeoPandas passes each zone through GeoJSON text."""
 
-    def __init__(self, polygons: Geometries) -> None:
+    def __init__(self, wkb: np.ndarray) -> None:
         super().__init__()
-        self._wkb = shapely.to_wkb(polygons)
+        self._wkb = wkb
 
     def count(self) -> int:
         return len(self._wkb)
@@ -149,10 +157,10 @@ class _WkbFeatures(FeatureSource):
         return None
 
 
-def _extract(parts: Geometries, pixels: Pixels) -> Floats:
-    """Rows of sum, covered pixels, minimum and maximum."""
+def _extract(members: Indices, wkb: np.ndarray, pixels: Pixels) -> tuple[Indices, Floats]:
+    """The members, and rows of their sum, covered pixels, minimum and maximum."""
     names = ["sum", "count", "min", "max"]
     operations = [f"{name}={name}(min_coverage_frac={_SLIVER})" for name in names]
     raster = NumPyRasterSource(np.ascontiguousarray(pixels.values, float), *pixels.bounds)
-    table = exact_extract(raster, _WkbFeatures(parts), operations, output="pandas")
-    return table[names].to_numpy(float).T
+    table = exact_extract(raster, _WkbFeatures(wkb), operations, output="pandas")
+    return members, table[names].to_numpy(float).T

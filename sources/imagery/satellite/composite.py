@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache, partial
 from itertools import product
 from math import ceil, floor
@@ -21,6 +22,7 @@ from sources.download.client import user_agent
 from sources.imagery.satellite.scenes import satellite_spec
 from sources.imagery.satellite.sensors import Sensor
 from sources.provider import Request
+from urbangrid import cluster
 from urbangrid.config import Project
 from urbangrid.config.imagery import Bands, SatelliteSpec
 from urbangrid.errors import ProviderError
@@ -57,17 +59,29 @@ def write_composite(
             items[index], lambda: _overview(sign(items[index].assets[sensor.assets[0]].href))
         )
 
-    days: set[str] = set()
+    blocks = []
+    for window in _blocks(grid, canvas):
+        shares = shapely.area(shapely.intersection(outlines, shapely.box(*canvas[window].boundingbox)))
+        if chosen := _best(items, shares, sensor, satellite_spec(request).max_scenes):
+            blocks.append((window, chosen))
+    days = {str(items[index].datetime)[:10] for _, chosen in blocks for index in chosen}
+    options = _gdal_options(request.project)
+
+    def tasks() -> Iterator[tuple[Any, ...]]:
+        for window, chosen in blocks:
+            scenes = [items[index] for index in chosen]
+            hrefs = [scene.assets[name].href for scene in scenes for name in sensor.assets]
+            signed = {href: sign(href) for href in hrefs}
+            yield scenes, list(map(offset, chosen)), sensor, canvas[window], signed, options
+
     try:
-        with rasterio.Env(**_gdal_options(request.project)), _create(target, canvas) as file:
-            for rows, columns in _blocks(grid, canvas):
-                block = canvas[rows, columns]
-                shares = shapely.area(shapely.intersection(outlines, shapely.box(*block.boundingbox)))
-                if chosen := _best(items, shares, sensor, satellite_spec(request).max_scenes):
-                    scenes = [items[index] for index in chosen]
-                    pixels = _median(scenes, list(map(offset, chosen)), sensor, block, sign)
-                    file.write(pixels, window=((rows.start, rows.stop), (columns.start, columns.stop)))
-                    days |= {str(scene.datetime)[:10] for scene in scenes}
+        with (
+            cluster.using_cluster(request.project.dask),
+            rasterio.Env(**options),
+            _create(target, canvas) as file,
+        ):
+            for ((rows, columns), _), pixels in zip(blocks, cluster.starmap(_median, tasks()), strict=True):
+                file.write(pixels, window=((rows.start, rows.stop), (columns.start, columns.stop)))
             credit = {"licence": sensor.licence, "attribution": sensor.attribution.format(year=request.year)}
             file.update_tags(series=sensor.series, uri=uri, days=" ".join(sorted(days)), **credit)
     except RasterioError:
@@ -92,7 +106,24 @@ def _best(items: list[Item], areas: Array, sensor: Sensor, most: int) -> list[in
     return chosen
 
 
-def _median(scenes: list[Item], offsets: list[float], sensor: Sensor, block: GeoBox, sign: Any) -> Array:
+def _median(
+    scenes: list[Item],
+    offsets: list[float],
+    sensor: Sensor,
+    block: GeoBox,
+    signed: dict[str, str],
+    gdal_options: dict[str, Any],
+) -> Array:
+    """One block, from scenes that a Dask worker may read for itself."""
+    with suppress(RasterioError), rasterio.Env(**gdal_options):
+        return _lazy_median(scenes, offsets, sensor, block, signed).compute(scheduler="threads")
+    # GDAL's message holds the signed URL, and a worker logs what its tasks raise.
+    raise RasterioError
+
+
+def _lazy_median(
+    scenes: list[Item], offsets: list[float], sensor: Sensor, block: GeoBox, signed: dict[str, str]
+) -> Any:
     cube = odc.stac.load(
         scenes,
         bands=sensor.assets,
@@ -103,11 +134,11 @@ def _median(scenes: list[Item], offsets: list[float], sensor: Sensor, block: Geo
         resampling="nearest",
         dtype="uint16",
         nodata=0,
-        patch_url=sign,
+        patch_url=lambda href: signed.get(href, href),
     )
     stored = cube[list(sensor.assets)].to_array().chunk({"variable": -1, "time": -1}).data
     reduce = partial(_reduce, sensor=sensor, offsets=np.array(offsets, np.float32)[:, None, None])
-    return stored.map_blocks(reduce, drop_axis=1, meta=np.empty((0, 0, 0), np.int16)).compute()
+    return stored.map_blocks(reduce, drop_axis=1, meta=np.empty((0, 0, 0), np.int16))
 
 
 def _reduce(stored: Array, sensor: Sensor, offsets: Array) -> Array:
