@@ -1,5 +1,206 @@
-"""`urbangrid query`, `report`, `export` and `diff`."""
+"""`urbangrid query`, `report`, `export` and `diff`. They need an output folder, and no project file."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from pipelines.cli.build import Cities, OptionalConfig, Years, typed_years
+from pipelines.cli.common import Output, console, error_console
+from urbangrid.errors import InputError
+
+if TYPE_CHECKING:
+    from assets.build.workspace import Workspace
+    from urbangrid.analysis.published import Published
+
 commands = typer.Typer()
+
+DEFAULT_OUTPUT = "out"
+SELECTION_FILE = "report/selection.html"
+
+
+class RowFormat(StrEnum):
+    TABLE = "table"
+    CSV = "csv"
+    JSON = "json"
+    PARQUET = "parquet"
+
+
+class ExportFormat(StrEnum):
+    GPKG = "gpkg"
+    CSV = "csv"
+    COG = "cog"
+
+
+Folder = Annotated[str, typer.Option("--output", "-o", help="The output folder to read.", metavar="DIR")]
+Columns = Annotated[
+    list[str] | None, typer.Option("--column", help="Only this indicator; may be repeated.", metavar="NAME")
+]
+Format = Annotated[
+    RowFormat | None,
+    typer.Option("--format", "-f", case_sensitive=False, help="By default a table, or what --to ends in."),
+]
+ToFile = Annotated[Path | None, typer.Option("--to", help="Write the rows to this file.", metavar="FILE")]
+
+
+@commands.command()
+def query(
+    sql: Annotated[str, typer.Argument(help="DuckDB SQL.", metavar="SQL", show_default=False)],
+    output: Folder = DEFAULT_OUTPUT,
+    kind: Format = None,
+    to: ToFile = None,
+) -> None:
+    """Ask in SQL. SHOW TABLES lists the views, such as indicators, provenance and dictionary."""
+    from pipelines.cli.rows import RowWriter
+    from urbangrid.analysis.sql import answering
+
+    writer = RowWriter(kind, to)
+    with answering(_published(output), sql) as rows:
+        if rows is not None:
+            writer.write(rows)
+
+
+@commands.command()
+def report(
+    config: OptionalConfig = None,
+    output: Output = None,
+    city: Cities = None,
+    year: Years = None,
+    basemap: Annotated[
+        str | None, typer.Option(help="Tiles to show under the cells, with {z}, {x} and {y}.", metavar="URL")
+    ] = None,
+    basemap_credit: Annotated[
+        str, typer.Option(help="The credit that those tiles need.", metavar="TEXT")
+    ] = "",
+) -> None:
+    """Summarize the cities, and write one page of maps and results that opens without a network."""
+    from assets.build.workspace import Workspace
+    from pipelines.last_project import last_project
+    from urbangrid.analysis.documents import publish_documents
+    from urbangrid.analysis.summaries import SUMMARIES_FILE, WHOLE, summarize
+    from urbangrid.config import load_project
+    from urbangrid.profile.files import SCORES
+    from urbangrid.report.page import REPORT_FILE, Basemap, render
+
+    tiles = Basemap(basemap, basemap_credit) if basemap else None
+    project = load_project(config, output) if config else None
+    everything = _published(project.output_url if project else output or DEFAULT_OUTPUT)
+    store = everything.store
+    if not store.exists(SCORES):
+        everything.require()
+    chosen = _published(store.url, city, year)
+    if project := project or last_project(store):
+        if not (city or year or tiles):
+            report_and_print(Workspace(project))
+            return
+        _materialize(Workspace(project), with_report=False)
+    else:
+        publish_documents(everything)
+        store.publish_table(SUMMARIES_FILE, summarize(everything))
+    summaries = store.read_table(SUMMARIES_FILE)
+    if not project and WHOLE in summaries["basis"].to_pylist():
+        _warn("edge cells are counted whole, as clipping them needs the sources: name the project file")
+    page, name = render(chosen, summaries, tiles), SELECTION_FILE if city or year else REPORT_FILE
+    store.publish(name, page.html)
+    for warning in page.warnings:
+        _warn(warning)
+    console.print(f"Report: {store.locate(name)}")
+
+
+def report_and_print(workspace: "Workspace") -> None:
+    from urbangrid.report.page import REPORT_FILE
+
+    _materialize(workspace, with_report=True)
+    console.print(f"Report: {workspace.store.locate(REPORT_FILE)}")
+
+
+def _materialize(workspace: "Workspace", *, with_report: bool) -> None:
+    from assets.analysis.definitions import DOCUMENTS, SUMMARIES, WARNINGS
+    from pipelines.analysis import REPORT_JOB
+    from pipelines.runner import Runner
+
+    with Runner(workspace) as runner:
+        result = runner.run(REPORT_JOB, assets=None if with_report else [DOCUMENTS, SUMMARIES])
+    for event in result.get_asset_materialization_events():
+        if warnings := event.materialization.metadata.get(WARNINGS):
+            assert isinstance(warnings.value, list)
+            for warning in warnings.value:
+                _warn(warning)
+
+
+@commands.command()
+def export(
+    output: Folder = DEFAULT_OUTPUT,
+    kind: Annotated[
+        ExportFormat,
+        typer.Option(
+            "--format", "-f", case_sensitive=False, help="GeoPackage, CSV or Cloud-Optimized GeoTIFF."
+        ),
+    ] = ExportFormat.GPKG,
+    to: Annotated[
+        Path | None,
+        typer.Option(
+            "--to", help="The folder to fill; by default exports/FORMAT in the output.", metavar="DIR"
+        ),
+    ] = None,
+    city: Cities = None,
+    year: Years = None,
+    column: Columns = None,
+) -> None:
+    """Write the indicators for a GIS or a spreadsheet, with their dictionary and attributions."""
+    from urbangrid.analysis.exports import Export
+
+    published = _published(output, city, year)
+    if to is None and not published.store.is_local:
+        raise InputError("the output is not on this machine, so name a local folder with --to")
+    if to and to.suffix.lower() in (".gpkg", ".csv", ".tif", ".tiff"):
+        raise InputError(f"--to names a folder, as an export is several files; try --to {to.with_suffix('')}")
+    folder = to or Path(published.store.locate(f"exports/{kind}"))
+    for path in Export(published, _listed(column)).write(kind, folder.absolute()):
+        console.print(str(path))
+
+
+@commands.command()
+def diff(
+    before: Annotated[str, typer.Argument(help="An output folder.", metavar="A", show_default=False)],
+    after: Annotated[
+        str, typer.Argument(help="The one to compare with it.", metavar="B", show_default=False)
+    ],
+    city: Cities = None,
+    year: Years = None,
+    column: Columns = None,
+    cells: Annotated[bool, typer.Option("--cells", help="List every value that differs.")] = False,
+    tolerance: Annotated[
+        float, typer.Option(min=0, max=1, help="Ignore a difference of up to this part of the value.")
+    ] = 1e-9,
+    kind: Format = None,
+    to: ToFile = None,
+) -> None:
+    """Show which cells and columns differ between two builds, by how much, and which input caused it."""
+    from pipelines.cli.diff_view import print_diff
+    from pipelines.cli.rows import RowWriter
+    from urbangrid.analysis.diffs import Diff
+
+    writer = RowWriter(kind, to)
+    old, new = (_published(side).require() for side in (before, after))
+    found = Diff(old, new, city or [], typed_years(year) if year else [], _listed(column), tolerance)
+    if cells or writer.kind != RowFormat.TABLE:
+        writer.write_table(found.by_cell() if cells else found.by_column())
+    else:
+        print_diff(found.by_column().to_pylist(), len(found.partitions))
+
+
+def _published(output: str, cities: list[str] | None = None, years: list[str] | None = None) -> "Published":
+    from urbangrid.analysis.published import Published
+
+    url = output if "://" in output else Path(output).expanduser().absolute()
+    return Published(url, cities or (), typed_years(years) if years else ())
+
+
+def _listed(names: list[str] | None) -> list[str]:
+    return [name.strip() for typed in names or () for name in typed.split(",")]
+
+
+def _warn(text: str) -> None:
+    error_console.print(f"warning: {text}", style="yellow")

@@ -1,5 +1,6 @@
 """`urbangrid build`."""
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -60,6 +61,7 @@ def build(
         raise InputError("--prune needs a project file, not --place")
 
     from assets.build.workspace import Workspace
+    from pipelines.last_project import remember_project
 
     workspace = Workspace(project, replace=replace, upgrade=upgrade)
     if places:
@@ -71,10 +73,12 @@ def build(
     if places:
         places.save()
         console.print(f"Project file: {places.location}")
+    remember_project(workspace.store, places.location if places else str(config))
     build_and_report(workspace, cities, years, workers)
     if prune:
         for gone_city, gone_year in workspace.prune():
             console.print(f"Removed {gone_city} {gone_year}")
+        document(workspace)
 
 
 def chosen_project(
@@ -151,6 +155,17 @@ def select(
     return chosen, chosen_years
 
 
+def document(workspace: "Workspace", *, changed: bool = True) -> None:
+    """Put the dictionary and the attributions beside the data."""
+    from urbangrid.analysis.documents import ATTRIBUTION_FILE, publish_documents
+    from urbangrid.analysis.published import Published
+
+    # A damaged file outside this build's cities and years is not this build's failure.
+    with suppress(InputError):
+        if changed or not workspace.store.exists(ATTRIBUTION_FILE):
+            publish_documents(Published(workspace.store).require())
+
+
 def build_and_report(
     workspace: "Workspace", cities: list[str], years: list[int], workers: int | None = None
 ) -> None:
@@ -172,6 +187,7 @@ def build_and_report(
                     error_console.print(f"[{earlier + 1}/{total}] {city} {year}")
 
         outcomes = ParallelBuild(workspace, on_start, workers).run(cities, years)
+    document(workspace, changed=any(outcome.built for outcome in outcomes))
     print_summary(workspace, outcomes)
     if codes := [error.exit_code for outcome in outcomes for error in outcome.errors]:
         raise typer.Exit(max(codes))

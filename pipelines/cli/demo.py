@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from pipelines.cli.analysis import report_and_print
 from pipelines.cli.benchmark import benchmark_and_report
 from pipelines.cli.build import build_and_report
 from pipelines.cli.common import console
@@ -24,11 +25,13 @@ def demo(
 ) -> None:
     """Build real Helsinki, three synthetic towns over five years, their benchmark and profiles, offline."""
     from assets.build.workspace import Workspace
+    from pipelines.last_project import remember_project
     from sources.demo import write_demo
     from urbangrid.config import load_project
 
     project_file = write_demo(output / PROJECT_FILE)
     workspace = Workspace(project := load_project(project_file))
+    remember_project(workspace.store, str(project_file))
     build_and_report(workspace, list(project.cities), project.years)
     console.print()
     benchmark_and_report(workspace)
@@ -36,3 +39,4 @@ def demo(
     profile_and_report(workspace)
     console.print(f"Project file: {project_file.absolute()}")
     console.print(f"\nSee it in Dagster with: urbangrid ui {project_file}")
+    report_and_print(workspace)

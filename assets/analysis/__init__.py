@@ -1,0 +1,1 @@
+"""The summaries, the documents beside the data, and the report."""

@@ -1,0 +1,79 @@
+"""Measure the published sources again on the clipped edge cells, from local files and the cache alone."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from assets.build.measurers import measurer_for
+from assets.build.partition import Partition
+from assets.build.workspace import Workspace
+from urbangrid.analysis.clipping import (
+    CLIPPED_FOLDER,
+    WHOLLY_INSIDE,
+    EdgeGrid,
+    clippable,
+    clipped_table,
+    read_clipped,
+)
+from urbangrid.analysis.published import Published
+from urbangrid.errors import MissesCityError, UrbangridError
+from urbangrid.measurement import Columns
+from urbangrid.provenance import Gap, Status
+from urbangrid.store import partition_file
+
+
+def measure_edges(workspace: Workspace, published: Published) -> list[str]:
+    """Bring the clipped values up to date. Returns why any are missing; those figures use whole cells."""
+    store = workspace.store
+    problems: dict[str, None] = {}
+    for (city, year), footer in published.footers.items():
+        sources = clippable(footer, published.catalog)
+        if set(sources) <= set(read_clipped(store, city, year, footer, sources)):
+            continue
+        shares = store.read_table(partition_file("indicators", city, year), ["inside_share"])
+        if (shares["inside_share"].to_numpy() >= WHOLLY_INSIDE).all():
+            continue
+        try:
+            with store.lock(city, year):
+                found = _clip(Partition(workspace, city, year))
+        except UrbangridError as error:
+            found = [str(error)]
+        problems |= dict.fromkeys(f"{city}: {problem}" for problem in found)
+    kept = {partition_file(CLIPPED_FOLDER, *key) for key in published.partitions}
+    for name in set(store.list_files(CLIPPED_FOLDER)) - kept:
+        store.remove(name)
+    return list(problems)
+
+
+def _clip(partition: Partition) -> list[str]:
+    store, footer, city, year = partition.store, partition.published, partition.city, partition.year
+    if footer is None or footer.grid != partition.grid.fingerprint:
+        return ["its boundary changed since it was built"]
+    edges, stale = EdgeGrid(partition.grid), partition.stale_sources()
+    sources = clippable(footer, partition.project.catalog)
+    kept = read_clipped(store, city, year, footer, sources)
+    columns, problems = {column: kept[column].to_numpy() for column in kept}, []
+    for source in dict.fromkeys(source for column, source in sources.items() if column not in kept):
+        if source in stale or source not in partition.wanted:
+            problems.append(f"{source} changed since it was built")
+            continue
+        try:
+            columns |= _measure(partition, edges, source, [c for c in sources if sources[c] == source])
+        except UrbangridError as error:
+            problems.append(f"{source}: {error}")
+    if len(columns) > len(kept.columns):
+        table = clipped_table(edges.ids, columns, footer, sources)
+        store.publish_table(partition_file(CLIPPED_FOLDER, city, year), table)
+    return problems
+
+
+def _measure(partition: Partition, edges: EdgeGrid, source: str, columns: list[str]) -> Columns:
+    offline = partition.project.model_copy(update={"offline": True})
+    request = replace(partition.request(source), project=offline, grid=edges)
+    try:
+        return measurer_for(source).measure(request, [offline.catalog[column] for column in columns]).columns
+    except (MissesCityError, Gap) as error:
+        if isinstance(error, Gap) and error.status is not Status.NOT_COVERED:
+            raise
+        # The city was built from this source, so only its edge is empty, like the sea round an island.
+        return {column: np.full(len(edges), np.nan) for column in columns}

@@ -1,0 +1,41 @@
+"""A diff for the terminal: under each city, year and cause, the columns that it changed."""
+
+from collections import defaultdict
+
+from rich.padding import Padding
+from rich.table import Column, Table
+
+from pipelines.cli.common import console
+from urbangrid.analysis.diffs import Row
+from urbangrid.benchmark.markdown import figure
+
+_COUNTS = ("cells", "changed", "gained", "lost")
+
+
+def print_diff(rows: list[Row], compared: int) -> None:
+    causes: dict[tuple[str, int, str], list[Row]] = defaultdict(list)
+    for row in rows:
+        causes[row["city"], row["year"], row["cause"]].append(row)
+    for (city, year, cause), own in causes.items():
+        numbers = (Column(name.capitalize(), justify="right") for name in (*_COUNTS, "mean", "largest"))
+        table = Table(
+            Column("Column", no_wrap=True), *numbers, Column("At", overflow="fold"), box=None, pad_edge=False
+        )
+        for row in own:
+            counts = (f"{row[name]:,}" for name in _COUNTS)
+            changes = (_signed(row[name]) for name in ("mean_change", "largest_change"))
+            table.add_row(row["indicator"], *counts, *changes, _printable(row["largest_at"] or ""))
+        console.print(f"{city} {year}, {_printable(cause)}", style="bold")
+        console.print(Padding(table, (0, 0, 1, 2), expand=False), soft_wrap=False)
+    differing = len({(city, year) for city, year, _ in causes})
+    console.print(
+        f"{differing or 'None'} of {compared} partitions {'differs' if differing == 1 else 'differ'}."
+    )
+
+
+def _signed(value: float | None) -> str:
+    return "" if value is None else "+" * (value > 0) + figure(value)
+
+
+def _printable(text: str) -> str:
+    return text if text.isprintable() else repr(text)

@@ -1,0 +1,101 @@
+"""Rows for a person or a program: a table in the terminal, CSV, JSON or Parquet."""
+
+import json
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TextIO
+
+import duckdb
+import pandas as pd
+import pyarrow as pa
+
+from pipelines.cli.common import console
+from urbangrid.analysis.spreadsheets import write_csv
+from urbangrid.atomic import replacing
+from urbangrid.errors import InputError
+
+_MOST_ROWS = 100
+_BATCH_ROWS = 50_000
+
+
+class RowWriter:
+    """All formats but the table are streamed, so that a large answer needs little memory."""
+
+    def __init__(self, kind: str | None, to: Path | None) -> None:
+        self.kind = kind or (to.suffix.lower().removeprefix(".") if to else "table")
+        self._to = to
+        if to and self.kind not in ("csv", "json", "parquet"):
+            raise InputError(
+                "--to needs a file that ends in .csv, .json or .parquet, or one of these as --format"
+            )
+        if to and to.is_dir():
+            raise InputError(f"--to: {to} is a folder, not a file")
+        if not to and self.kind == "parquet" and sys.stdout.isatty():
+            raise InputError("Parquet is not text; name a file with --to")
+
+    def write_table(self, table: pa.Table) -> None:
+        with duckdb.connect() as connection:
+            self.write(connection.from_arrow(table))
+
+    def write(self, rows: duckdb.DuckDBPyRelation) -> None:
+        if self.kind == "table":
+            rows.show(max_rows=_MOST_ROWS, max_width=console.width if sys.stdout.isatty() else 10_000)
+        elif self.kind == "parquet":
+            self._parquet(rows)
+        else:
+            with self._text_file() as file:
+                (_write_csv if self.kind == "csv" else _write_json)(rows, file)
+        if self._to:
+            console.print(str(self._to.absolute()))
+
+    def _parquet(self, rows: duckdb.DuckDBPyRelation) -> None:
+        if self._to:
+            with replacing(self._to) as draft:
+                rows.write_parquet(str(draft), compression="zstd")
+            return
+        with TemporaryDirectory() as folder:
+            rows.write_parquet(path := f"{folder}/rows.parquet", compression="zstd")
+            with Path(path).open("rb") as file:
+                shutil.copyfileobj(file, sys.stdout.buffer)
+
+    @contextmanager
+    def _text_file(self) -> Iterator[TextIO]:
+        if not self._to:
+            yield sys.stdout
+            return
+        # Excel needs the byte-order mark to read UTF-8.
+        encoding = "utf-8-sig" if self.kind == "csv" else "utf-8"
+        with replacing(self._to) as draft, draft.open("w", encoding=encoding, newline="") as file:
+            yield file
+
+
+def _batches(rows: duckdb.DuckDBPyRelation, expressions: list[str]) -> Iterator[pa.RecordBatch]:
+    """Columns are picked by position, as a join may repeat a name."""
+    yield from rows.project(", ".join(expressions)).to_arrow_reader(_BATCH_ROWS)
+
+
+def _write_csv(rows: duckdb.DuckDBPyRelation, file: TextIO) -> None:
+    """DuckDB spells every value, and so a geometry is WKT."""
+    texts = [f"#{number}::VARCHAR AS c{number}" for number in range(1, len(rows.columns) + 1)]
+    header = pd.DataFrame(columns=rows.columns)
+    write_csv(chain([header], (batch.to_pandas() for batch in _batches(rows, texts))), file)
+
+
+def _write_json(rows: duckdb.DuckDBPyRelation, file: TextIO) -> None:
+    """An array with an object on each line."""
+    if twice := [name for name in rows.columns if rows.columns.count(name) > 1]:
+        raise InputError(f"the column {twice[0]!r} comes twice; for JSON, rename one with AS")
+    values = [f"to_json(#{number}) AS c{number}" for number in range(1, len(rows.columns) + 1)]
+    opening = "["
+    for batch in _batches(rows, values):
+        for texts in zip(*batch.to_pydict().values(), strict=True):
+            # JSON has no NaN or infinity, so they become null.
+            row = [json.loads(text or "null", parse_constant=lambda _: None) for text in texts]
+            file.write(f"{opening}\n{json.dumps(dict(zip(rows.columns, row, strict=True)))}")
+            opening = ","
+    file.write("[]\n" if opening == "[" else "\n]\n")

@@ -1,0 +1,1 @@
+"""What analysts do with an output folder: load, query, summarize, export and compare it."""

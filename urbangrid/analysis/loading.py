@@ -1,0 +1,79 @@
+"""`urbangrid.load`."""
+
+from collections.abc import Iterable
+from numbers import Integral
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, overload
+
+import geopandas as gpd
+import pandas as pd
+
+from urbangrid.analysis.published import Cells, Published
+from urbangrid.catalog import GRID_COLUMNS
+from urbangrid.errors import InputError
+from urbangrid.geodesy import LONLAT
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+Names = str | Iterable[str] | None
+Years = int | Iterable[int] | None
+
+
+@overload
+def load(
+    output: str | Path = ...,
+    city: Names = ...,
+    year: Years = ...,
+    columns: Names = ...,
+    *,
+    cube: Literal[False] = ...,
+) -> gpd.GeoDataFrame: ...
+@overload
+def load(
+    output: str | Path = ...,
+    city: Names = ...,
+    year: Years = ...,
+    columns: Names = ...,
+    *,
+    cube: Literal[True],
+) -> "xr.Dataset": ...
+def load(
+    output: str | Path = "out",
+    city: Names = None,
+    year: Years = None,
+    columns: Names = None,
+    *,
+    cube: bool = False,
+) -> "gpd.GeoDataFrame | xr.Dataset":
+    """Read the indicators of an output folder or URL. Each filter takes one value or several.
+
+    The result is a GeoDataFrame in lon/lat, with a row for each city, year and cell. With `cube`, it is an
+    xarray Dataset of one city: over (year, y, x) for square cells, and (year, cell_id) for others.
+    """
+    published = Published(output, _several(city), map(int, _several(year))).require()
+    chosen = published.columns(_several(columns))
+    if not cube:
+        synthetic = has_synthetic(published)
+        return pd.concat([geo_frame(cells, chosen, synthetic) for cells in published], ignore_index=True)
+    if len(published.cities) > 1:
+        raise InputError(f"a cube holds one city; give city= as one of {', '.join(published.cities)}")
+
+    from urbangrid.analysis.cubes import cube_of
+
+    return cube_of(list(published), [published.catalog[column] for column in chosen])
+
+
+def has_synthetic(published: Published) -> bool:
+    return any(
+        record.synthetic for footer in published.footers.values() for record in footer.records.values()
+    )
+
+
+def geo_frame(cells: Cells, columns: list[str], mark_synthetic: bool) -> gpd.GeoDataFrame:
+    frame = cells.frame[[*GRID_COLUMNS, *columns]].assign(geometry=cells.polygons)
+    return gpd.GeoDataFrame(frame.assign(synthetic=cells.synthetic) if mark_synthetic else frame, crs=LONLAT)
+
+
+def _several(value: Any) -> list[Any]:
+    return [] if value is None else [value] if isinstance(value, str | Integral) else list(value)

@@ -1,0 +1,24 @@
+"""CSV in which text stays text."""
+
+from collections.abc import Iterable
+from typing import TextIO
+
+import pandas as pd
+
+# A spreadsheet runs a cell that starts like this, unless it is a plain number.
+_FORMULA = r"^(?![-+]\d+(\.\d+)?([eE][-+]?\d+)?\Z)(?=\s*[-=+@]|[\t\r])"
+
+
+def write_csv(frames: Iterable[pd.DataFrame], file: TextIO) -> None:
+    """Text that a spreadsheet would take for a formula gets an apostrophe before it. Null is empty."""
+    for number, frame in enumerate(frames):
+        header = list(_as_text(frame.columns.to_series())) if number == 0 else False
+        safe = pd.concat([_as_text(column) for _, column in frame.items()], axis=1)
+        # With this line ending, a lone carriage return in a cell is quoted too.
+        safe.to_csv(file, index=False, header=header, lineterminator="\r\n")
+
+
+def _as_text(column: pd.Series) -> pd.Series:
+    if pd.api.types.is_numeric_dtype(column) or pd.api.types.is_datetime64_any_dtype(column):
+        return column
+    return column.astype("string[python]").str.replace(_FORMULA, "'", regex=True)
