@@ -14,6 +14,7 @@ from urbangrid.errors import InputError, UrbangridError
 # Years live in the Dagster instance, so that a running server can gain one.
 YEARS = dg.DynamicPartitionsDefinition(name="years")
 EXIT_CODE = "exit_code"
+MAX_RETRIES_TAG = "dagster/max_retries"
 
 WorkspaceResource = dg.ResourceParam[Workspace]
 
@@ -36,6 +37,9 @@ def plain_failures() -> Iterator[None]:
     try:
         yield
     except UrbangridError as error:
+        context = dg.OpExecutionContext.get()
+        if MAX_RETRIES_TAG in context.run_tags:
+            context.instance.add_run_tags(context.run.run_id, {MAX_RETRIES_TAG: "0"})
         raise dg.Failure(str(error), metadata={EXIT_CODE: error.exit_code}, allow_retries=False) from None
 
 

@@ -1,11 +1,15 @@
-"""Dagster's code location. URBANGRID_CONFIG names the project file; URBANGRID_OUTPUT is optional."""
+"""Dagster's code location.
+
+URBANGRID_CONFIG names the project file, and URBANGRID_OUTPUT may replace its output. With
+URBANGRID_AUTOMATION=off, nothing starts a run by itself.
+"""
 
 import os
 
 import dagster as dg
 
 from assets.build.workspace import Workspace
-from pipelines.factory import build_definitions
+from pipelines.automation import automated_definitions
 from urbangrid.config import load_project
 
 
@@ -16,4 +20,4 @@ def _open_workspace() -> Workspace:
 
 @dg.definitions
 def defs() -> dg.Definitions:
-    return build_definitions(_open_workspace)
+    return automated_definitions(_open_workspace, os.environ.get("URBANGRID_AUTOMATION") != "off")

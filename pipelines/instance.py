@@ -39,18 +39,50 @@ def open_instance(workspace: Workspace) -> dg.DagsterInstance:
         instance = dg.DagsterInstance.from_config(str(home))
         instance.add_dynamic_partitions(str(YEARS.name), [str(year) for year in workspace.project.years])
         unready.unlink(missing_ok=True)
-    unfinished = dg.RunsFilter(statuses=[dg.DagsterRunStatus.NOT_STARTED, dg.DagsterRunStatus.STARTED])
-    for run in instance.get_runs(unfinished):
-        if _has_died(run.tags.get(_PROCESS_TAG)):
-            instance.report_run_failed(run, "The command that started this run was killed.")
-            instance.event_log_storage.free_concurrency_slots_for_run(run.run_id)
+    fail_lost_runs(instance)
     return instance
 
 
 def process_tags() -> dict[str, str]:
-    return {_PROCESS_TAG: f"{os.getpid()}@{socket.gethostname()}"}
+    """A restarted container hands out the same process ids again, so the start time goes with the id."""
+    return {_PROCESS_TAG: f"{os.getpid()} {_started(psutil.Process()):.2f}@{socket.gethostname()}"}
 
 
-def _has_died(process: str | None) -> bool:
-    pid, _, host = (process or "").partition("@")
-    return host == socket.gethostname() and not psutil.pid_exists(int(pid))
+def claim_run(instance: dg.DagsterInstance, run: dg.DagsterRun) -> None:
+    if not (tags := process_tags()).items() <= run.tags.items():
+        instance.add_run_tags(run.run_id, tags)
+
+
+def fail_lost_runs(instance: dg.DagsterInstance) -> int:
+    """Dagster cannot tell that a run's process has gone together with the one that started it."""
+    unfinished = dg.RunsFilter(statuses=[dg.DagsterRunStatus.NOT_STARTED, dg.DagsterRunStatus.STARTED])
+    lost = [run.run_id for run in instance.get_runs(unfinished) if _has_died(_process_of(run, instance))]
+    # One may have ended in good order since it was listed.
+    runs = [run for run in map(instance.get_run_by_id, lost) if run and not run.is_finished]
+    for run in runs:
+        instance.report_run_failed(run, "The process of this run was killed.")
+        instance.event_log_storage.free_concurrency_slots_for_run(run.run_id)
+    return len(runs)
+
+
+def _process_of(run: dg.DagsterRun, instance: dg.DagsterInstance) -> str | None:
+    """Until it is claimed, a retry has the tag of the run that it repeats."""
+    tag, parent = run.tags.get(_PROCESS_TAG), run.parent_run_id and instance.get_run_by_id(run.parent_run_id)
+    return None if parent and parent.tags.get(_PROCESS_TAG) == tag else tag
+
+
+def _has_died(tag: str | None) -> bool:
+    identity, _, host = (tag or "").partition("@")
+    if host != socket.gethostname():
+        return False
+    pid, _, started = identity.partition(" ")
+    try:
+        process = psutil.Process(int(pid))
+        return process.status() == psutil.STATUS_ZOMBIE or abs(_started(process) - float(started or 0)) > 1
+    except psutil.NoSuchProcess:
+        return True
+
+
+def _started(process: psutil.Process) -> float:
+    """Seconds after the machine's start, which no correction of its clock changes."""
+    return process.create_time() - psutil.boot_time()

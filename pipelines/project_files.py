@@ -24,7 +24,7 @@ _TEMPLATE = """\
 #   urbangrid build {file}    fetch it, and build the grids
 
 output: {output}
-years: {years}
+years: {years}   # a range that ends in `latest` gains each year as it ends
 
 cities:
 {cities}

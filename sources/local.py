@@ -4,7 +4,10 @@ import glob
 import hashlib
 import os
 import re
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from sources.provider import Delivery, Plan, Provider, Request
 from urbangrid.atomic import replacing
@@ -12,7 +15,9 @@ from urbangrid.config import Project
 from urbangrid.config.source_specs import MonthlyRasterSpec, OsmSpec
 from urbangrid.errors import InputError
 from urbangrid.hashing import digest, file_sha256
-from urbangrid.provenance import Origin
+from urbangrid.provenance import Gap, Origin, Status
+
+Found = TypeVar("Found")
 
 OSM_CREDIT = {"series": "OpenStreetMap", "licence": "ODbL-1.0", "attribution": "© OpenStreetMap contributors"}
 URBAN_ATLAS_CREDIT = {
@@ -79,7 +84,34 @@ def combined_hash(hashes: list[str]) -> str:
     return hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest()
 
 
+def awaited(request: Request, find: Callable[[Request], Found]) -> Found:
+    """What `find` finds for the year. Where years grow, it may lack what an earlier year has."""
+    try:
+        return find(request)
+    except InputError:
+        earlier = [year for year in request.project.years if year < request.year and request.spec.paths(year)]
+        if request.project.years_grow and any(_finds(replace(request, year=y), find) for y in earlier[::-1]):
+            raise not_there_yet(request.spec.paths(request.year)) from None
+        raise
+
+
+def not_there_yet(places: Iterable[str]) -> Gap:
+    return Gap(Status.NOT_YET_PUBLISHED, f"{', '.join(places)} is not there yet")
+
+
+def _finds(request: Request, find: Callable[[Request], object]) -> bool:
+    try:
+        find(request)
+    except InputError:
+        return False
+    return True
+
+
 def _find(request: Request) -> list[tuple[Path, int | None]]:
+    return awaited(request, _files_of_year)
+
+
+def _files_of_year(request: Request) -> list[tuple[Path, int | None]]:
     """The year's files, each with its month where the pattern or its name gives one."""
     spec = request.spec
     typed = spec.paths(request.year)

@@ -59,7 +59,7 @@ def comes_from_osm(request: Request) -> bool:
 
 def provider_for(request: Request) -> Provider:
     """Raises `Gap` if the project file leaves the source without one."""
-    return _provider(request.project, request.source, request.city, request.year)
+    return provider_of(request.project, request.source, request.city, request.year)
 
 
 def pool_of(project: Project, source: str) -> str | None:
@@ -69,7 +69,7 @@ def pool_of(project: Project, source: str) -> str | None:
     for city in project.cities:
         for year in project.years:
             try:
-                if pool := _provider(project, source, city, year).pool:
+                if pool := provider_of(project, source, city, year).pool:
                     return pool
             except (Gap, InputError):
                 continue
@@ -89,10 +89,10 @@ def _chosen_name(project: Project, source: str, city: str, year: int) -> str | N
     return LocalFiles.name
 
 
-def _provider(project: Project, source: str, city: str, year: int) -> Provider:
+def provider_of(project: Project, source: str, city: str, year: int) -> Provider:
     name = _chosen_name(project, source, city, year)
     if source in _FROM_OSM and name in (None, "osm"):
-        return _provider(project, "osm", city, year)
+        return provider_of(project, "osm", city, year)
     if name == LocalFiles.name and (typed := project.spec(source, city).paths(year)):
         if any(map(is_url, typed)):
             return Urls()

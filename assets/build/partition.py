@@ -200,7 +200,9 @@ class Partition:
         return footer.measurement(table, columns)
 
     def _outlasts(self, source: str, new: list[Record]) -> bool:
-        """Published columns stay while their provider is down; provisional ones in any passing gap."""
+        """Published columns stay while their source is down or has lost them; provisional ones in any gap
+        that will pass.
+        """
         footer = self.published
         if footer is None or footer.grid != self.grid.fingerprint:
             return False
@@ -209,7 +211,7 @@ class Partition:
         if not all(old) or not with_data:
             return False
         statuses = {record.status for record in new}
-        return Status.FAILED in statuses or (
+        return bool(statuses & {Status.FAILED, Status.NOT_YET_PUBLISHED}) or (
             with_data[0].provisional and all(s.is_temporary for s in statuses)
         )
 

@@ -1,4 +1,4 @@
-"""`urbangrid init`, `plan`, `doctor` and `cache`."""
+"""`urbangrid init`, `plan`, `releases`, `doctor` and `cache`."""
 
 import json
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pipelines.cli.build import Cities, OptionalConfig, Places, Years, chosen_project, typed_years
-from pipelines.cli.common import Output, console, error_console
+from pipelines.cli.common import Config, Output, console, error_console
 from urbangrid.errors import InputError, unknown
 
 if TYPE_CHECKING:
@@ -37,10 +37,13 @@ def init(
     """Write a commented project file."""
     from pipelines.cli.summary import year_ranges
     from pipelines.project_files import PROJECT_FILE, commented_project
+    from urbangrid.config.section import grows
 
     if file.suffix.lower() not in (".yaml", ".yml"):
         file /= PROJECT_FILE
     years = year_ranges(typed_years(year or ["2018-2024"]))
+    if year and grows(year):
+        years = " ".join(", ".join(year).lower().split())
     text = commented_project(file.name, output or "out", years, place or ["Tallinn, Estonia"])
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -76,6 +79,24 @@ def plan(
         for message in dict.fromkeys(f"error: {row.city}: {row.plan.reason}" for row in failed):
             error_console.print(message, style="red")
         raise typer.Exit(InputError.exit_code if any(row.is_bad_input for row in failed) else 1)
+
+
+@commands.command()
+def releases(config: Config, output: Output = None) -> None:
+    """Ask ODIAC, the EEA and Zenodo for newer years. The next build fills in what they have."""
+    from sources.releases import find_releases
+    from urbangrid.config import load_project
+
+    project = load_project(config, output)
+    if project.offline:
+        raise InputError(f"{config} says 'offline: true', and looking for releases needs the network")
+    findings = find_releases(project)
+    for finding in findings:
+        (error_console if finding.failure else console).print(str(finding))
+    if not findings:
+        console.print("None of the project's sources is published in releases.")
+    if any(finding.failure for finding in findings):
+        raise typer.Exit(1)
 
 
 @commands.command()

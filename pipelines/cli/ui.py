@@ -25,6 +25,9 @@ def ui(
     ] = None,
     output: Output = None,
     port: Annotated[int, typer.Option(min=1, max=65535)] = 3000,
+    automate: Annotated[
+        bool, typer.Option("--automate", help="Build new years and late sources, and refresh what follows.")
+    ] = False,
 ) -> None:
     """Serve the Dagster UI on loopback, with the same assets and run history as `build`."""
     import socket
@@ -44,6 +47,7 @@ def ui(
         "URBANGRID_CONFIG": str(Path(config).absolute()) if Path(config).is_file() else config,
         "URBANGRID_OUTPUT": workspace.store.url,
         "DAGSTER_HOME": str(dagster_home(workspace.store)),
+        "URBANGRID_AUTOMATION": "on" if automate else "off",
         # The working folder's own `assets` or `pipelines` must not hide ours.
         "PYTHONSAFEPATH": "1",
     }

@@ -2,11 +2,11 @@
 
 import os
 from dataclasses import replace
-from datetime import UTC, datetime
 
 from sources.download import Client
 from sources.download.client import OFFLINE_REASON
 from sources.provider import Plan
+from urbangrid import clock
 from urbangrid.provenance import Gap, Status
 
 GOOGLE_KEY = "GOOGLE_MAPS_API_KEY"
@@ -26,4 +26,4 @@ def offline_plan(client: Client, plan: Plan) -> Plan:
 
 
 def this_year() -> int:
-    return datetime.now(UTC).year
+    return clock.today().year

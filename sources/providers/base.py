@@ -2,9 +2,8 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -120,19 +119,7 @@ class RemoteProvider(Provider):
         return Delivery(tuple(entry.path for entry in entries), origin, **details)
 
 
-def today() -> date:
-    return datetime.now(UTC).date()
-
-
-def check_year(request: Request, title: str, first: int, last: int, hint: str = "") -> None:
-    """For a product that goes on: a year after `last` may yet come."""
-    if request.year < first:
-        raise Gap(Status.NOT_COVERED, f"{title} starts in {first}{hint}")
-    if request.year > last:
-        raise Gap(Status.NOT_YET_PUBLISHED, f"{title} ends in {last} so far")
-
-
-def choose_series(request: Request, years_by_series: dict[str, range]) -> str:
+def choose_series(request: Request, years_by_series: Mapping[str, Container[int]]) -> str:
     """The project file's series, else the published one if it has the year, else the first that has it."""
     if named := request.spec.series:
         known = {series.lower(): series for series in years_by_series}

@@ -4,9 +4,12 @@ import zipfile
 from pathlib import Path, PurePosixPath
 
 from sources.download import BadReply, Client, Entry, HttpError, Remote, Service
+from sources.download.checks import check_start
 from sources.provider import Delivery, Request
-from sources.providers.base import About, Need, RemoteProvider, check_year, window_needs, windows
+from sources.providers.base import About, Need, window_needs, windows
 from sources.providers.countries import is_in_eea_area
+from sources.providers.releases import Notes, ReleasedProvider
+from urbangrid import clock
 from urbangrid.config import Project
 from urbangrid.errors import ProviderError
 from urbangrid.provenance import Gap, Status
@@ -32,15 +35,22 @@ _MAPS = {
     2025: ("{p}_avg25_int.tif", "MqaoYXK4DKtAw2c", "CDgfZq5SoRGozXo"),
 }
 _INTERIM_YEAR = 2025
+# The EEA has no listing, so a later year's map is looked for under the names that these years have had.
+_FINAL_NAMES = ("{p}_avg_{yy}.tif", "{p}_avg{yy}.tif", _GRID)
+_INTERIM_NAMES = ("{p}_avg{yy}_int.tif", "{p}_avg_{yy}_int.tif")
+_ABSENT = (401, 403, 404, 410)
 
 
-class EeaAir(RemoteProvider):
-    """Reads a window of the map itself, or else the year's zip, whose address is better attested."""
+class EeaAir(ReleasedProvider):
+    """Reads a window of the map itself, or else the year's zip, whose address is better attested.
+
+    Its notes give the map's name for each later year, and for an interim year that has become final.
+    """
 
     name = pool = "eea"
 
     def __init__(self, pollutant: str, label: str) -> None:
-        self._pollutant = pollutant
+        self._pollutant, self.product = pollutant, f"eea_{pollutant}"
         years = f"{min(_MAPS)}-{max(_MAPS)}"
         self.about = About(
             f"EEA interpolated {label}", years, "Europe", "CC-BY-4.0", "European Environment Agency"
@@ -49,49 +59,106 @@ class EeaAir(RemoteProvider):
     def series(self, request: Request) -> str:
         if not is_in_eea_area(request):
             raise Gap(Status.NOT_COVERED, "the EEA maps Europe only")
-        check_year(request, "the EEA's series", min(_MAPS), max(_MAPS))
+        self.check_year(request, min(_MAPS))
+        if not self._name(request.project, request.year):
+            raise Gap(Status.NOT_YET_PUBLISHED, "the EEA has later maps, but none of this year was found")
         return self.about.title
+
+    def recipe(self, request: Request) -> object:
+        """A final map makes the interim one's columns stale."""
+        noted = self._noted(request.project, request.year)
+        return [super().recipe(request), noted] if noted else super().recipe(request)
+
+    def last_year(self, project: Project) -> int:
+        return max(*_MAPS, *map(int, self.notes(project)))
+
+    def newer_releases(self, project: Project) -> Notes:
+        found = {}
+        for year in range(_INTERIM_YEAR, clock.last_ended_year() + 1):
+            known = self._name(project, year)
+            if known and not _is_interim(known):
+                continue
+            patterns = _FINAL_NAMES if known else _FINAL_NAMES + _INTERIM_NAMES
+            names = (self._spelled(pattern, year) for pattern in patterns)
+            if name := next((name for name in names if _exists(self._map(project, year, name))), None):
+                found[str(year)] = name
+        return found
 
     def needs(self, request: Request) -> list[Need]:
         direct, zipped = self._routes(request.project, request.year)
-        return [Need.of_file(zipped)] if zipped.cached() else window_needs(direct, request)
+        return [Need.of_file(zipped)] if zipped and zipped.cached() else window_needs(direct, request)
 
     def probes(self, project: Project) -> list[Remote]:
         return [self._routes(project, 2023)[0]]
 
     def download(self, request: Request) -> Delivery:
+        direct, zipped = self._routes(request.project, request.year)
         return self.delivery(
             request,
-            self._entries(request),
+            _entries(request, direct, zipped),
             data_date=str(request.year),
-            provisional=request.year == _INTERIM_YEAR,
+            provisional=_is_interim(direct.name),
             # Some years fill their gaps with 0, and name their CRS in a way that matches no EPSG code.
             options={"valid_range": (1e-9, 1000), "crs": "EPSG:3035"},
         )
 
-    def _entries(self, request: Request) -> list[Entry]:
-        direct, zipped = self._routes(request.project, request.year)
-        if not zipped.cached():
-            try:
-                return windows(direct, request)
-            except HttpError as error:
-                if error.status not in (401, 403, 404, 410):
-                    raise
-            except BadReply:
-                pass
-        return [zipped.download(convert=lambda archive: _map_in(archive, direct.name))]
-
-    def _routes(self, project: Project, year: int) -> tuple[Remote, Remote]:
+    def _routes(self, project: Project, year: int) -> tuple[Remote, Remote | None]:
+        """The map, and its zip. A zip's id cannot be guessed, so a map that was looked for has none."""
+        if noted := self._noted(project, year):
+            return self._map(project, year, noted), None
         name, no2_id, pm25_id = _MAPS[year]
-        pollutant, client = self._pollutant, Client(project, EEA)
-        spelling = "NO2" if pollutant == "no2" and year <= 2020 else pollutant
-        version = "v00" if year == _INTERIM_YEAR else "v01"
-        folder = f"datastore/public/eea_r_3035_1_km_aq-interpolated-{spelling}_p_{year}_{version}_r00"
-        share = no2_id if pollutant == "no2" else pm25_id
+        share = no2_id if self._pollutant == "no2" else pm25_id
         return (
-            client.get(f"{folder}/{name.format(year=year, p=pollutant)}"),
-            client.get(f"datashare/s/{share}/download", filename=f"{pollutant}_{year}.zip"),
+            self._map(project, year, self._spelled(name, year)),
+            Client(project, EEA).get(
+                f"datashare/s/{share}/download", filename=f"{self._pollutant}_{year}.zip"
+            ),
         )
+
+    def _map(self, project: Project, year: int, name: str) -> Remote:
+        spelling = "NO2" if self._pollutant == "no2" and year <= 2020 else self._pollutant
+        version = "v00" if _is_interim(name) else "v01"
+        folder = f"datastore/public/eea_r_3035_1_km_aq-interpolated-{spelling}_p_{year}_{version}_r00"
+        return Client(project, EEA).get(f"{folder}/{name}")
+
+    def _name(self, project: Project, year: int) -> str | None:
+        return self._noted(project, year) or (self._spelled(_MAPS[year][0], year) if year in _MAPS else None)
+
+    def _noted(self, project: Project, year: int) -> str | None:
+        return self.notes(project).get(str(year)) if year >= _INTERIM_YEAR else None
+
+    def _spelled(self, name: str, year: int) -> str:
+        return name.format(p=self._pollutant, year=year, yy=f"{year % 100:02}")
+
+
+def _is_interim(name: str) -> bool:
+    return name.endswith("_int.tif")
+
+
+def _exists(direct: Remote) -> bool:
+    try:
+        check_start(direct.peek(), direct.name)
+    except HttpError as error:
+        if error.status not in _ABSENT:
+            raise
+        return False
+    except BadReply:
+        return False
+    return True
+
+
+def _entries(request: Request, direct: Remote, zipped: Remote | None) -> list[Entry]:
+    if zipped is None:
+        return windows(direct, request)
+    if not zipped.cached():
+        try:
+            return windows(direct, request)
+        except HttpError as error:
+            if error.status not in _ABSENT:
+                raise
+        except BadReply:
+            pass
+    return [zipped.download(convert=lambda archive: _map_in(archive, direct.name))]
 
 
 def _map_in(archive: Path, name: str) -> Path:

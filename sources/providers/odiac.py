@@ -5,40 +5,57 @@ from pathlib import Path
 
 from sources.download import Client, Remote, Service
 from sources.provider import Delivery, Request
-from sources.providers.base import About, Need, RemoteProvider, check_year, choose_series, published_md5
+from sources.providers.base import About, Need, choose_series, published_md5
+from sources.providers.releases import Notes, ReleasedProvider
+from urbangrid import clock
 from urbangrid.config import Project
 from urbangrid.config.source_specs import MonthlyRasterSpec
 from urbangrid.provenance import Gap, Status
 
 NIES = Service("odiac", "https://db.cger.nies.go.jp/nies_data/10.17595/20170411.001", connections=2)
 
-# Each release revises all the years before its own.
-_RELEASES = {f"ODIAC{release}": range(2000, release) for release in (2025, 2024, 2023, 2022)}
+_FIRST_YEAR = 2000
+# Each release revises all the years before its own. Here, and in the notes: the last year of each.
+_RELEASES = {f"ODIAC{release}": release - 1 for release in range(2022, 2026)}
 _MONTH_BYTES = 116_000_000
 
 
-class Odiac(RemoteProvider):
-    name = pool = "odiac"
+class Odiac(ReleasedProvider):
+    name = pool = product = "odiac"
     about = About(
         "ODIAC", "2000-2024", "world", "CC-BY-4.0", "Oda and Maksyutov, NIES, doi:10.17595/20170411.001"
     )
 
     def series(self, request: Request) -> str:
-        release = choose_series(request, _RELEASES)
-        check_year(request, "ODIAC", 2000, max(years[-1] for years in _RELEASES.values()))
-        if request.year not in _RELEASES[release]:
-            raise Gap(Status.NOT_COVERED, f"{release} ends in {_RELEASES[release][-1]}")
+        newest_first = sorted((_RELEASES | self.notes(request.project)).items(), reverse=True)
+        releases = {release: range(_FIRST_YEAR, last + 1) for release, last in newest_first}
+        release = choose_series(request, releases)
+        self.check_year(request, _FIRST_YEAR)
+        if request.year not in releases[release]:
+            raise Gap(Status.NOT_COVERED, f"{release} ends in {releases[release][-1]}")
         return release
+
+    def last_year(self, project: Project) -> int:
+        return max((_RELEASES | self.notes(project)).values())
+
+    def newer_releases(self, project: Project) -> Notes:
+        """A release is out once the checksums of its last year list December."""
+        awaited = range(self.last_year(project) + 1, clock.last_ended_year() + 1)
+        return {
+            release: year
+            for release, year in ((f"ODIAC{year + 1}", year) for year in awaited)
+            if published_md5(_checksums(project, release, year), f"{year % 100:02}12.tif")
+        }
 
     def needs(self, request: Request) -> list[Need]:
         return [Need.of_file(remote, _MONTH_BYTES) for remote in self._months(request).values()]
 
     def probes(self, project: Project) -> list[Remote]:
-        return [_file(project, next(iter(_RELEASES)), 2020, "checksum_2020.md5.txt")]
+        return [_checksums(project, max(_RELEASES), 2020)]
 
     def download(self, request: Request) -> Delivery:
         year, months = request.year, self._months(request)
-        sums = _file(request.project, self.series(request), year, f"checksum_{year}.md5.txt")
+        sums = _checksums(request.project, self.series(request), year)
         entries = [
             remote.download(md5=partial(published_md5, sums, remote.name), convert=_as_tiles)
             for remote in months.values()
@@ -63,6 +80,10 @@ class Odiac(RemoteProvider):
 
 def _file(project: Project, release: str, year: int, name: str) -> Remote:
     return Client(project, NIES).get(f"{release.lower()}/1km_tiff/{year}/{release.lower()}_1km_{name}")
+
+
+def _checksums(project: Project, release: str, year: int) -> Remote:
+    return _file(project, release, year, f"checksum_{year}.md5.txt")
 
 
 def _as_tiles(packed: Path) -> Path:

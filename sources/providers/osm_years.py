@@ -3,7 +3,7 @@
 from datetime import date, timedelta
 
 from sources.provider import Request
-from sources.providers import base
+from urbangrid import clock
 from urbangrid.provenance import Gap, Status
 
 LATEST_KEEPS = timedelta(days=7)
@@ -12,9 +12,9 @@ LATEST_KEEPS = timedelta(days=7)
 
 def is_unfinished(year: int) -> bool:
     # The snapshot of 1 January takes a day or two to appear.
-    return base.today() < date(year + 1, 1, 3)
+    return clock.today() < date(year + 1, 1, 3)
 
 
 def check_begun(request: Request) -> None:
-    if request.year > base.today().year:
+    if request.year > clock.today().year:
         raise Gap(Status.NOT_YET_PUBLISHED, "the year has not begun")

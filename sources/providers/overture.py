@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from sources.download import BadReply, Client, Remote, Service
 from sources.download.cache import Slot
 from sources.provider import Delivery, Request
-from sources.providers import base
 from sources.providers.base import About, Need, RemoteProvider, boxes_of
+from urbangrid import clock
 from urbangrid.config import Project
 from urbangrid.errors import ProviderError
 from urbangrid.geodesy import LONLAT, Box
@@ -38,9 +38,9 @@ class Overture(RemoteProvider):
     )
 
     def series(self, request: Request) -> str:
-        if request.year > base.today().year:
+        if request.year > clock.today().year:
             raise Gap(Status.NOT_YET_PUBLISHED, "the year has not begun")
-        if request.year < base.today().year and not _slot(request).entry():
+        if request.year < clock.today().year and not _slot(request).entry():
             raise Gap(
                 Status.NOT_COVERED, "Overture keeps only recent releases; 'buildings: osm' has every year"
             )

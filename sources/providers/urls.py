@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from sources.download import Client, Entry, Remote, Service
+from sources.download import Client, Entry, HttpError, Remote, Service
 from sources.download.cache import Slot
 from sources.download.client import OFFLINE_REASON
-from sources.local import LocalFiles, content_hash, existing_file
+from sources.local import LocalFiles, content_hash, existing_file, not_there_yet
 from sources.provider import Delivery, Plan, Provider, Request
 from sources.providers.base import boxes_of
 from urbangrid.config import Project
@@ -61,8 +61,16 @@ class Urls(Provider):
         return Plan(Status.OFFLINE, OFFLINE_REASON, urls) if request.project.offline else Plan(urls=urls)
 
     def fetch(self, request: Request) -> Delivery:
-        found = [(entry, month) for remote, month in _remotes(request) for entry in _entries(request, remote)]
-        uri = ", ".join(remote.url for remote, _ in _remotes(request))
+        remotes = _remotes(request)
+        uri = ", ".join(remote.url for remote, _ in remotes)
+        try:
+            found = [(entry, month) for remote, month in remotes for entry in _entries(request, remote)]
+        except HttpError as error:
+            # A series means that another year has been read, so the address is no typing error.
+            is_own = request.spec.paths(request.year) != request.spec.paths(request.year - 1)
+            if error.status == 404 and request.project.years_grow and request.series and is_own:
+                raise not_there_yet([uri]) from None
+            raise
         if not found:
             raise MissesCityError(f"{uri}: {MissesCityError()}")
         files, months = tuple(entry.path for entry, _ in found), tuple(month for _, month in found if month)

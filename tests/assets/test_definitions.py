@@ -5,7 +5,8 @@ from assets import previews
 from assets.build.workspace import Workspace
 from assets.common import partition_key
 from assets.indicators import INDICATORS
-from pipelines.factory import BUILD_JOB, build_definitions, project_years
+from pipelines.automation.years import project_years
+from pipelines.factory import BUILD_JOB, build_definitions
 from pipelines.runner import Runner
 from tests.support.files import box, write_raster
 from tests.support.projects import indicators, write_project

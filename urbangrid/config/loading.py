@@ -8,6 +8,7 @@ import yaml
 from pydantic import ValidationError
 
 from urbangrid.config.project import Project
+from urbangrid.config.section import grows, lower_keys
 from urbangrid.errors import InputError
 
 MAX_PROJECT_BYTES = 5_000_000
@@ -44,6 +45,7 @@ def parse_project(
     except ValidationError as error:
         raise InputError(f"{name}: {_first_problem(error)}") from None
     project._folder = folder.absolute()
+    project._years_grow = grows(lower_keys(content)["years"])
     if output is None:
         return project
     url = str(output) if "://" in str(output) else str(Path(output).expanduser().absolute())

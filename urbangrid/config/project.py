@@ -124,6 +124,7 @@ class Project(Section):
     dask: DaskSpec = DaskSpec()
 
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
+    _years_grow: bool = PrivateAttr(False)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -161,6 +162,11 @@ class Project(Section):
             )
             for name, spec in self._user_rasters().items()
         }
+
+    @property
+    def years_grow(self) -> bool:
+        """Whether `years` says `latest`, so that a year may come before its files do."""
+        return self._years_grow
 
     def grid_of(self, city: str) -> GridSpec:
         return self.cities[city].grid or self.grid

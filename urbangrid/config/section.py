@@ -6,9 +6,11 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
 
+from urbangrid import clock
 from urbangrid.errors import unknown
 
 FIRST_YEAR, LAST_YEAR = 1970, 2100
+_LATEST = "latest"
 
 
 def lower_keys(mapping: Any, valid: Collection[str] | None = None) -> Any:
@@ -55,19 +57,26 @@ def as_list(value: Any) -> Any:
 
 
 def parse_years(value: Any) -> list[int]:
-    """Read `2020`, `2017-2020` or a list of either."""
+    """Read `2020`, `2017-2020` or a list of either. `latest` stands for the last year that has ended."""
     years: set[int] = set()
     for item in as_list(value):
-        match = re.fullmatch(r"(\d{4})(?:\s*(?:[-\u2013\u2014]|\.\.|to)\s*(\d{4}))?", str(item).strip())
+        text = str(item).strip().lower().replace(_LATEST, str(clock.last_ended_year()))
+        match = re.fullmatch(r"(\d{4})(?:\s*(?:[-\u2013\u2014]|\.\.|to)\s*(\d{4}))?", text)
         if not match:
-            raise ValueError(f"{item!r} is not a year or a range such as 2017-2020")
+            raise ValueError(f"{item!r} is not a year or a range such as 2017-2020 or 2017-latest")
         first, last = int(match[1]), int(match[2] or match[1])
         if not FIRST_YEAR <= first <= last <= LAST_YEAR:
-            raise ValueError(f"{item!r} must run forwards, within {FIRST_YEAR}-{LAST_YEAR}")
+            now = f"; 'latest' is {clock.last_ended_year()}" if grows(item) else ""
+            raise ValueError(f"{item!r} must run forwards, within {FIRST_YEAR}-{LAST_YEAR}{now}")
         years.update(range(first, last + 1))
     if not years:
         raise ValueError("give at least one year")
     return sorted(years)
+
+
+def grows(years: Any) -> bool:
+    """Whether years, as they were typed, gain one at each New Year."""
+    return _LATEST in str(years).lower()
 
 
 def check_slug(name: str) -> str:

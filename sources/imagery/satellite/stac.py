@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlencode
@@ -16,6 +16,7 @@ from sources.imagery.satellite.scenes import SceneProvider, satellite_spec
 from sources.imagery.satellite.sensors import Sensor
 from sources.provider import Plan, Request
 from sources.providers.planetary_computer import CATALOGUE, signed_asset
+from urbangrid import clock
 from urbangrid.config import Project
 from urbangrid.errors import InputError, ProviderError
 from urbangrid.provenance import Gap, Origin, Status
@@ -62,7 +63,7 @@ class Composite(SceneProvider):
         urls = (Client(request.project, catalogue.service).url(catalogue.search_path),)
         if self._slot(request).entry():
             return Plan(urls=urls, series=sensor.series, size=0)
-        if datetime.now(UTC).date() < (ready := _season(request)[1] + _CATALOGUE_DELAY):
+        if clock.today() < (ready := _season(request)[1] + _CATALOGUE_DELAY):
             return Plan(Status.NOT_YET_PUBLISHED, f"the season's scenes are complete on {ready}", urls)
         if request.project.offline:
             return Plan(Status.OFFLINE, OFFLINE_REASON, urls, sensor.series)

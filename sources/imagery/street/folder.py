@@ -10,7 +10,7 @@ import numpy as np
 import shapely
 
 from sources.imagery.street.albums import StreetProvider
-from sources.local import combined_hash, content_hash, existing_file
+from sources.local import awaited, combined_hash, content_hash, existing_file
 from sources.provider import Plan, Request
 from urbangrid.atomic import replacing
 from urbangrid.errors import InputError
@@ -23,6 +23,13 @@ from urbangrid.provenance import Origin
 _SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff")
 
 
+def _existing_path(request: Request) -> Path:
+    path = Path(os.path.normpath(request.project.resolve(request.spec.paths(request.year)[0])))
+    if not path.exists():
+        raise InputError(f"{path} does not exist")
+    return path
+
+
 class Folder(StreetProvider):
     name = "file"
 
@@ -31,9 +38,7 @@ class Folder(StreetProvider):
         spec, typed = self.spec, self.spec.paths(request.year)
         if len(typed) > 1 or "://" in typed[0]:
             raise InputError("give one local folder of photos; its subfolders are read too")
-        self._path = Path(os.path.normpath(request.project.resolve(typed[0])))
-        if not self._path.exists():
-            raise InputError(f"{self._path} does not exist")
+        self._path = awaited(request, _existing_path)
         self._folder = self._path if self._path.is_dir() else self._path.parent
         self.origin = Origin(
             series=spec.series or "local folder",

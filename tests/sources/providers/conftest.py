@@ -7,9 +7,9 @@ import pytest
 
 from assets.build.partition import Partition
 from assets.build.workspace import Workspace
-from sources.providers import base
 from tests.support.projects import write_project
 from tests.support.server import server  # noqa: F401
+from urbangrid import clock
 from urbangrid.config import load_project
 from urbangrid.config.providers import SERVICES
 
@@ -18,7 +18,7 @@ from urbangrid.config.providers import SERVICES
 def _replicas(server, monkeypatch):  # noqa: F811
     server.stand_in_for(*SERVICES)
     monkeypatch.delenv("CDSE_USERNAME", raising=False)
-    monkeypatch.setattr(base, "today", lambda: date(2026, 6, 1))
+    monkeypatch.setattr(clock, "today", lambda: date(2026, 6, 1))
 
 
 @dataclass

@@ -8,11 +8,11 @@ import pandas as pd
 import pytest
 import shapely
 
-from sources.providers import base
 from sources.providers.geofabrik_regions import cheapest_cover, regions_near, shipped_index
 from sources.registry import provider_for
 from tests.support.replicas import TIMEOUT_REPLY, OverpassApi, serve_geofabrik
 from tests.support.server import LOGIN_PAGE, Reply
+from urbangrid import clock
 from urbangrid.catalog import CATALOG
 from urbangrid.geodesy import boxes_around
 
@@ -107,7 +107,7 @@ def test_the_unfinished_year_is_provisional_until_its_snapshot_is_out(
     )
     assert build("road_length_km", AROUND_MONACO, 2026, output="out").record.provisional
     assert partition("road_length_km", AROUND_MONACO, 2026, output="out").is_current()
-    monkeypatch.setattr(base, "today", lambda: date(2027, 1, 5))
+    monkeypatch.setattr(clock, "today", lambda: date(2027, 1, 5))
     assert not build("road_length_km", AROUND_MONACO, 2026, output="out").record.provisional
     assert extracts(server) == [f"{PROVENCE}-latest.osm.pbf", f"{PROVENCE}-270101.osm.pbf"]
 

@@ -1,0 +1,31 @@
+"""What a daemon adds to the definitions: new years, late sources, what follows from them, and alarms."""
+
+from collections.abc import Callable
+
+import dagster as dg
+
+from assets.build.workspace import Workspace
+from pipelines.automation.alarms import lost_runs, report_failure
+from pipelines.automation.following import follow_sensor, with_conditions
+from pipelines.automation.late_sources import late_sources_sensor, look_for_releases
+from pipelines.automation.years import new_year_schedule, project_years
+from pipelines.factory import BUILD_JOB, build_definitions
+
+
+def automated_definitions(open_workspace: Callable[[], Workspace], running: bool = True) -> dg.Definitions:
+    """Unless `running`, whatever would start a run waits to be switched on in the UI."""
+    project = open_workspace().project
+    core = with_conditions(build_definitions(open_workspace), project)
+    [build] = [job for job in core.jobs or () if job.name == BUILD_JOB]
+    automation = dg.Definitions(
+        jobs=[look_for_releases],
+        schedules=[new_year_schedule(project, running)],
+        sensors=[
+            project_years,
+            late_sources_sensor(open_workspace, build, project, running),
+            follow_sensor(project.automation, running),
+            lost_runs,
+            report_failure,
+        ],
+    )
+    return dg.Definitions.merge(core, automation)

@@ -1,0 +1,79 @@
+"""What a city's published years still lack, and which of it a run could fill in now. It contacts nothing."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from assets.build.images import images_of
+from assets.build.measurers import measurer_for
+from assets.build.partition import Partition
+from assets.build.workspace import Workspace
+from pipelines.automation.billing import withheld_reason, withheld_sources
+from urbangrid.errors import UrbangridError
+from urbangrid.imagery.manifest import KINDS, Kind
+from urbangrid.measurement import Footer
+from urbangrid.provenance import Record, Status
+
+
+@dataclass
+class Backlog:
+    """Of one city and year."""
+
+    year: int
+    awaited: list[str] = field(default_factory=list)
+    """The sources that are missing for now, or provisional."""
+    sources: dict[str, object] = field(default_factory=dict)
+    """Those of them that are worth a run, each with the inputs that it would be made from."""
+    images: dict[Kind, object] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+    """What may need a person."""
+
+
+def backlogs(workspace: Workspace, city: str) -> list[Backlog]:
+    found = []
+    for year, footer in workspace.footers(city).items():
+        if year in workspace.project.years:
+            try:
+                found.append(_backlog(Partition(workspace, city, year), footer))
+            except UrbangridError as error:
+                found.append(Backlog(year, problems=[str(error)]))
+    return found
+
+
+def _backlog(partition: Partition, footer: Footer) -> Backlog:
+    backlog = Backlog(partition.year)
+    withheld = withheld_sources(partition.project, partition.city, partition.year)
+    records = {
+        source: [footer.records[entry.column] for entry in entries if entry.column in footer.records]
+        for source, entries in partition.wanted.items()
+    }
+    backlog.awaited = [source for source in records if _is_open(records[source])]
+    stale = partition.stale_sources() if backlog.awaited else []
+    for source in (source for source in backlog.awaited if source in stale):
+        backlog.problems += _failures(source, records[source])
+        plan = partition.plan(source)
+        # A gap that has only changed its kind is recorded too, but no gap replaces a provisional value.
+        if plan.status.has_data:
+            backlog.sources[source] = [plan.urls, measurer_for(source).recipe(partition.request(source))]
+        elif not any(record.status.has_data for record in records[source]):
+            backlog.sources[source] = plan.status
+    # Publishing measures every stale source, so one that is billed holds back the others.
+    if backlog.sources and (billed := withheld.intersection(stale)):
+        backlog.problems += map(withheld_reason, billed)
+        backlog.sources = {}
+    for kind in KINDS:
+        images = images_of(partition.request(kind))
+        part = images.published()
+        own = [record for record in (part.record, part.filter_gap) if record] if part else []
+        if (part is None or _is_open(own)) and not images.is_current() and images.plan().status.has_data:
+            backlog.problems += [withheld_reason(kind)] if kind in withheld else _failures(kind, own)
+            if kind not in withheld:
+                backlog.images[kind] = images.recipe
+    return backlog
+
+
+def _is_open(records: Iterable[Record]) -> bool:
+    return any(record.status.is_temporary or record.provisional for record in records)
+
+
+def _failures(source: str, records: Iterable[Record]) -> list[str]:
+    return [f"{source}: {record.reason}" for record in records if record.status is Status.FAILED][:1]

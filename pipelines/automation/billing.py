@@ -1,0 +1,49 @@
+"""Which work may cost money. The daemon starts none of it unless the project file says `paid: true`."""
+
+from sources.imagery.satellite.tiles import GoogleTiles
+from sources.imagery.street.google import GoogleStreetView
+from urbangrid import clock
+from urbangrid.config import Project
+from urbangrid.config.imagery import StreetSpec
+from urbangrid.config.models import ModelSpec
+
+
+def withheld_sources(project: Project, city: str | None, year: int) -> set[str]:
+    street = project.spec("street", city)
+    assert isinstance(street, StreetSpec)
+    billed = {
+        "street": _names(project, "street", city, year, GoogleStreetView.name)
+        or _is_endpoint(street.perception.model),
+        # Google has no imagery of other years.
+        "satellite": _names(project, "satellite", city, year, GoogleTiles.name)
+        and year == clock.today().year,
+    }
+    return {source for source, is_billed in billed.items() if is_billed and not project.automation.paid}
+
+
+def withheld_stages(project: Project) -> set[str]:
+    """Of the profile."""
+    if project.automation.paid or not (spec := project.profile):
+        return set()
+    year = spec.year or max(project.years)
+    billed = {
+        "evidence": _is_endpoint(spec.captions.model if spec.captions else None)
+        or any("satellite" in withheld_sources(project, city, year) for city in (None, *project.cities)),
+        "corpus": _is_endpoint(spec.corpus.teacher),
+        "opinions": _is_endpoint(spec.model),
+        "predictions": _is_endpoint(spec.arbiter),
+    }
+    return {stage for stage, is_billed in billed.items() if is_billed}
+
+
+def withheld_reason(source: str) -> str:
+    return f"{source} may be billed, so run `urbangrid build` yourself or set 'paid: true' under 'automation'"
+
+
+def _is_endpoint(model: ModelSpec | None) -> bool:
+    return model is not None and model.url is not None
+
+
+def _names(project: Project, source: str, city: str | None, year: int, provider: str) -> bool:
+    spec = project.spec(source, city)
+    return provider in (spec.provider, *map(str.lower, spec.paths(year)))

@@ -1,0 +1,74 @@
+"""Benchmarks, profiles and reports follow the indicators.
+
+A table that fails a blocking check is neither published nor materialized. It therefore sets nothing off and
+cannot be read, and one bad city does not hold back the others.
+"""
+
+import warnings
+from typing import Any
+
+import dagster as dg
+from dagster import AutomationCondition as When
+
+from assets.benchmark.results import ANSWERS
+from assets.benchmark.tasks import EXPORTS
+from assets.indicators import INDICATORS
+from assets.profile.definitions import stage_key
+from pipelines.automation.billing import withheld_stages
+from pipelines.automation.runs import run_tags, sensor_status
+from urbangrid.config import Project
+from urbangrid.config.automation import AutomationSpec
+
+# A retry that ends in the same bytes is no change. Nor is one made by a run that includes the follower.
+_CHANGED = (
+    When.newly_updated() & When.data_version_changed() & ~When.executed_with_root_target()
+).with_label("changed")
+
+
+def follow_sensor(spec: AutomationSpec, running: bool) -> dg.SensorDefinition:
+    return dg.AutomationConditionSensorDefinition(
+        "follow_indicators",
+        target=dg.AssetSelection.all(),
+        minimum_interval_seconds=spec.check_seconds,
+        default_status=sensor_status(running),
+        run_tags=run_tags(spec),
+        description="Refreshes the benchmark, the profile and the reports once indicators have changed.",
+    )
+
+
+def with_conditions(definitions: dg.Definitions, project: Project) -> dg.Definitions:
+    followers = _followers(definitions, project)
+
+    def attach(spec: dg.AssetSpec) -> dg.AssetSpec:
+        return (
+            spec.replace_attributes(automation_condition=_condition(spec)) if spec.key in followers else spec
+        )
+
+    with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):
+        return definitions.map_asset_specs(func=attach)
+
+
+def _followers(definitions: dg.Definitions, project: Project) -> set[dg.AssetKey]:
+    assets = [asset for asset in definitions.assets or () if isinstance(asset, dg.AssetsDefinition)]
+    chosen = dg.AssetSelection.groups(*project.automation.follow).resolve(assets, allow_missing=True)
+    withheld = dg.AssetSelection.assets(*map(stage_key, withheld_stages(project))).downstream()
+    # Answers are made for a model that a person names.
+    return set(chosen - withheld.resolve(assets)) - {ANSWERS}
+
+
+def _condition(spec: dg.AssetSpec) -> "When[Any]":
+    """Unlike `eager`, it does not wait for every city and year to exist, which may never be."""
+
+    def any_input(condition: "When[Any]") -> "When[Any]":
+        # A profile measures the sources for itself, so it has news when the indicators have.
+        return When.any_deps_match(condition) if spec.deps else When.asset_matches(INDICATORS, condition)
+
+    news = any_input(_CHANGED | When.will_be_requested())
+    if spec.key == EXPORTS:
+        # They copy every image, so they are kept up only once someone has asked for them.
+        news &= ~When.missing()
+    else:
+        news |= (When.missing() & any_input(~When.missing())).newly_true().with_label("newly_possible")
+    # Not `since_last_handled`, which would forget a change that came while this asset's own run was reading.
+    is_due = news.since(When.newly_requested())
+    return (is_due & ~any_input(When.in_progress()) & ~When.in_progress()).with_label("follows_its_inputs")

@@ -1,0 +1,123 @@
+"""Fill in the columns and images that were not to be had when their year was built."""
+
+import json
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING
+
+import dagster as dg
+
+from assets.build.workspace import Workspace
+from assets.common import YEARS, WorkspaceResource, partition_key
+from assets.imagery import images_key
+from assets.indicators import INDICATORS
+from assets.measures import measure_key
+from pipelines.automation.alarms import report
+from pipelines.automation.backlog import Backlog, backlogs
+from pipelines.automation.runs import busy_partitions, run_tags, sensor_status
+from pipelines.factory import BUILD_JOB
+from sources.releases import find_releases, released_providers
+from urbangrid.config import Project
+from urbangrid.errors import InputError
+from urbangrid.hashing import digest
+
+if TYPE_CHECKING:
+    from dagster._core.definitions.target import ExecutableDefinition
+
+# The daemon gives a tick a minute. The cities that are left over have the next one.
+_TICK_BUDGET_S = 20
+
+
+@dg.op
+def ask_providers(context: dg.OpExecutionContext, workspace: WorkspaceResource) -> None:
+    findings = find_releases(workspace.project)
+    for finding in findings:
+        context.log.info(str(finding))
+    report(context.log, "could not look for new releases", [str(f) for f in findings if f.failure])
+
+
+@dg.job(executor_def=dg.in_process_executor)
+def look_for_releases() -> None:
+    """Ask ODIAC, the EEA and Zenodo for new years. It is a job, as they may take longer than a tick has."""
+    ask_providers()
+
+
+@dataclass
+class _Cursor:
+    period: int = 0
+    """The number of `retry_hours` since 1970. The same work is asked for once in each."""
+    reported: list[str] = field(default_factory=list)
+    """The hashes of the problems that this period has already reported."""
+    next_city: str = ""
+
+    def news_among(self, problems: list[str]) -> list[str]:
+        news = [problem for problem in dict.fromkeys(problems) if digest(problem)[:8] not in self.reported]
+        self.reported += [digest(problem)[:8] for problem in news]
+        return news
+
+
+def late_sources_sensor(
+    open_workspace: Callable[[], Workspace], build: "ExecutableDefinition", loaded: Project, running: bool
+) -> dg.SensorDefinition:
+    """It opens the project file itself, so that it can report one that an edit has broken."""
+    spec = loaded.automation
+
+    @dg.sensor(
+        jobs=[build, look_for_releases],
+        minimum_interval_seconds=spec.check_seconds,
+        default_status=sensor_status(running),
+    )
+    def late_sources(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+        """Looks again at what published years lack, and fills in what has since appeared."""
+        cursor = _Cursor(**json.loads(context.cursor or "{}"))
+        if (period := int(time.time() / (spec.retry_hours * 3600))) != cursor.period:
+            cursor = _Cursor(period, next_city=cursor.next_city)
+        try:
+            requests, problems = _scan(open_workspace(), loaded, context.instance, cursor)
+        except InputError as error:
+            requests, problems = [], [str(error)]
+        report(context.log, "some data needs attention", cursor.news_among(problems))
+        return dg.SensorResult(
+            run_requests=requests,
+            skip_reason=None if requests else "\n".join(problems[:20]) or "Nothing awaited has appeared.",
+            cursor=json.dumps(asdict(cursor)),
+        )
+
+    return late_sources
+
+
+def _scan(
+    workspace: Workspace, loaded: Project, instance: dg.DagsterInstance, cursor: _Cursor
+) -> tuple[list[dg.RunRequest], list[str]]:
+    project, started = workspace.project, time.monotonic()
+    busy, years = busy_partitions(instance), instance.get_dynamic_partitions(str(YEARS.name))
+    requests, problems, awaits_release = [], [], False
+    # A city becomes a partition only when the code location is loaded.
+    cities = [city for city in sorted(project.cities.keys() & loaded.cities) if city >= cursor.next_city]
+    while cities:
+        city = cities.pop(0)
+        for backlog in backlogs(workspace, city):
+            problems += [f"{city} {backlog.year}: {problem}" for problem in backlog.problems]
+            awaits_release |= any(released_providers(project, city, backlog.year, backlog.awaited))
+            is_free = str(backlog.year) in years and partition_key(city, backlog.year) not in busy
+            if is_free and (backlog.sources or backlog.images):
+                requests.append(_request(project, city, backlog, cursor.period))
+        if time.monotonic() - started > _TICK_BUDGET_S:
+            break
+    cursor.next_city = cities[0] if cities else ""
+    if awaits_release and not project.offline:
+        key, tags = f"releases {cursor.period}", run_tags(project.automation)
+        requests.append(dg.RunRequest(key, job_name=look_for_releases.name, tags=tags))
+    return requests, problems
+
+
+def _request(project: Project, city: str, backlog: Backlog, period: int) -> dg.RunRequest:
+    columns = [*map(measure_key, backlog.sources), INDICATORS] if backlog.sources else []
+    return dg.RunRequest(
+        run_key=f"{city} {backlog.year} {period} {digest(backlog.sources, backlog.images)}",
+        job_name=BUILD_JOB,
+        partition_key=partition_key(city, backlog.year),
+        asset_selection=[*map(images_key, backlog.images), *columns],
+        tags=run_tags(project.automation),
+    )

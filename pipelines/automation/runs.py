@@ -1,0 +1,28 @@
+"""What all runs that the daemon starts have in common."""
+
+import dagster as dg
+
+from assets.common import MAX_RETRIES_TAG
+from urbangrid.config.automation import AutomationSpec
+
+PARTITION_TAG = "dagster/partition"
+_UNFINISHED = ("QUEUED", "NOT_STARTED", "STARTING", "STARTED", "CANCELING")
+
+
+def run_tags(spec: AutomationSpec) -> dict[str, str]:
+    """Whole runs are retried, since a step with a retry policy takes Cancel for a fault and starts again."""
+    return {
+        MAX_RETRIES_TAG: str(spec.retries),
+        # The store knows what is already done.
+        "dagster/retry_strategy": "ALL_STEPS",
+        dg.MAX_RUNTIME_SECONDS_TAG: str(max(round(spec.run_hours * 3600), 1)),
+    }
+
+
+def busy_partitions(instance: dg.DagsterInstance) -> set[str | None]:
+    runs = instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus[name] for name in _UNFINISHED]))
+    return {run.tags.get(PARTITION_TAG) for run in runs}
+
+
+def sensor_status(running: bool) -> dg.DefaultSensorStatus:
+    return dg.DefaultSensorStatus.RUNNING if running else dg.DefaultSensorStatus.STOPPED

@@ -1,0 +1,64 @@
+"""Products that gain a year with each release, often long after that year has ended.
+
+The code knows the releases of its own day. Later ones are looked for on request, and noted in the output,
+so that planning still contacts nothing and every machine that builds the output sees the same ones.
+"""
+
+from abc import abstractmethod
+from typing import Any
+
+from sources.provider import Request
+from sources.providers.base import RemoteProvider
+from urbangrid.config import Project
+from urbangrid.errors import InputError
+from urbangrid.provenance import Gap, Status
+from urbangrid.store import Store
+
+Notes = dict[str, Any]
+
+
+class ReleasedProvider(RemoteProvider):
+    product: str
+    """Names its notes in the output."""
+
+    @abstractmethod
+    def last_year(self, project: Project) -> int:
+        """Of the releases known so far. Contacts nothing."""
+
+    @abstractmethod
+    def newer_releases(self, project: Project) -> Notes:
+        """Ask the provider, and describe each release that is not yet known."""
+
+    def look_for_releases(self, project: Project) -> bool:
+        """Note what the provider has added, and say whether it had anything."""
+        if found := self.newer_releases(project):
+            store = Store(project.output_url)
+            store.open()
+            with store.lock(self._notes_file):
+                store.publish_json(self._notes_file, self.notes(project) | found)
+        return bool(found)
+
+    def notes(self, project: Project) -> Notes:
+        store = Store(project.output_url)
+        try:
+            return store.read_json(self._notes_file)
+        except (FileNotFoundError, NotADirectoryError):
+            return {}
+        except ValueError:
+            raise InputError(
+                f"{store.locate(self._notes_file)} is damaged; delete it and run `urbangrid releases`"
+            ) from None
+
+    def check_year(self, request: Request, first: int) -> None:
+        title = self.about.title
+        if request.year < first:
+            raise Gap(Status.NOT_COVERED, f"{title} starts in {first}")
+        if request.year > (last := self.last_year(request.project)):
+            raise Gap(
+                Status.NOT_YET_PUBLISHED,
+                f"{title} ends in {last} so far; `urbangrid releases` looks for newer data",
+            )
+
+    @property
+    def _notes_file(self) -> str:
+        return f"releases/{self.product}.json"

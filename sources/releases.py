@@ -1,0 +1,53 @@
+"""Ask a project's providers whether they have released further years."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from sources.providers.releases import ReleasedProvider
+from sources.registry import provider_of
+from urbangrid.config import Project
+from urbangrid.errors import InputError, ProviderError
+from urbangrid.provenance import Gap
+
+
+@dataclass(frozen=True)
+class Finding:
+    product: str
+    last_year: int
+    is_new: bool = False
+    failure: str | None = None
+
+    def __str__(self) -> str:
+        news = self.failure or ("a new release" if self.is_new else "nothing new")
+        return f"{self.product}, up to {self.last_year}: {news}"
+
+
+def released_providers(
+    project: Project, city: str, year: int, sources: Iterable[str]
+) -> Iterator[ReleasedProvider]:
+    for source in sources:
+        try:
+            if isinstance(provider := provider_of(project, source, city, year), ReleasedProvider):
+                yield provider
+        except (Gap, InputError):  # The build reports these.
+            continue
+
+
+def find_releases(project: Project) -> list[Finding]:
+    """Notes each new release in the output. One provider's failure does not stop the others."""
+    wanted = [project.catalog[column].source for column in project.indicators or project.catalog]
+    providers = dict.fromkeys(
+        provider
+        for city in project.cities
+        for year in project.years
+        for provider in released_providers(project, city, year, dict.fromkeys(wanted))
+    )
+    return [_ask(provider, project) for provider in providers]
+
+
+def _ask(provider: ReleasedProvider, project: Project) -> Finding:
+    try:
+        is_new = provider.look_for_releases(project)
+    except ProviderError as error:
+        return Finding(provider.about.title, provider.last_year(project), failure=str(error))
+    return Finding(provider.about.title, provider.last_year(project), is_new)
