@@ -23,12 +23,12 @@ def definitions(project: Project) -> "dg.Definitions":
     return dg.Definitions(assets=assets, jobs=[job])
 
 
-def run_profile(workspace: Workspace) -> bool:
+def run_profile(workspace: Workspace, until: str = "scores") -> bool:
     """Materialize what is stale, and say whether anything was. With nothing to do, Dagster is not loaded."""
     from assets.profile.profiling import Profiling
     from assets.profile.stages import stale_stages
 
-    if not (stale := stale_stages(Profiling(workspace))):
+    if not (stale := stale_stages(Profiling(workspace), until)):
         return False
 
     from assets.profile.definitions import stage_key

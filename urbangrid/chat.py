@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, Literal, Protocol, Self, TypeVar
 
-from PIL import Image
+from PIL import Image, ImageOps
 
 from urbangrid.errors import InputError, ProviderError
 from urbangrid.hashing import digest
@@ -40,6 +40,13 @@ class Picture:
             image.load()
         except (OSError, Image.DecompressionBombError):
             raise InputError("an image for the model is damaged or is not an image") from None
+        return image
+
+    def fitted(self, longest_side: int | None) -> Image.Image:
+        """Upright, RGB and no larger than asked."""
+        image = ImageOps.exif_transpose(self.open()).convert("RGB")
+        if longest_side:
+            image.thumbnail((longest_side, longest_side), Image.Resampling.LANCZOS)
         return image
 
 

@@ -27,7 +27,7 @@ def _ratio(above: Any, below: Any) -> Any:
     return above / np.where(below > 0, below, np.nan)
 
 
-def _mean(values: NDArray[Any], weights: Weights) -> Any:
+def mean(values: NDArray[Any], weights: Weights) -> Any:
     if weights is None:
         return _ratio(values.sum(axis=-1), values.shape[-1])
     return _ratio(np.vecdot(weights, values), weights.sum(axis=-1))
@@ -35,7 +35,7 @@ def _mean(values: NDArray[Any], weights: Weights) -> Any:
 
 def _centred(values: NDArray[np.float64], weights: Weights) -> NDArray[np.float64]:
     """Deviations from the mean: exactly zero, not rounding noise, where the values that count are equal."""
-    deviations = values - np.expand_dims(_mean(values, weights), -1)
+    deviations = values - np.expand_dims(mean(values, weights), -1)
     return np.where(np.abs(deviations) <= 1e-13 * np.abs(values), 0, deviations)
 
 
@@ -44,16 +44,16 @@ def _errors(truth: ArrayLike, predicted: ArrayLike) -> NDArray[np.float64]:
 
 
 def rmse(truth: ArrayLike, predicted: ArrayLike, weights: Weights = None) -> Any:
-    return np.sqrt(_mean(_errors(truth, predicted) ** 2, weights))
+    return np.sqrt(mean(_errors(truth, predicted) ** 2, weights))
 
 
 def mae(truth: ArrayLike, predicted: ArrayLike, weights: Weights = None) -> Any:
-    return _mean(np.abs(_errors(truth, predicted)), weights)
+    return mean(np.abs(_errors(truth, predicted)), weights)
 
 
 def r2(truth: ArrayLike, predicted: ArrayLike, weights: Weights = None) -> Any:
-    variance = _mean(_centred(np.asarray(truth, float), weights) ** 2, weights)
-    return 1 - _ratio(_mean(_errors(truth, predicted) ** 2, weights), variance)
+    variance = mean(_centred(np.asarray(truth, float), weights) ** 2, weights)
+    return 1 - _ratio(mean(_errors(truth, predicted) ** 2, weights), variance)
 
 
 def _ranks(values: ArrayLike, weights: Weights) -> NDArray[np.float64]:
@@ -68,11 +68,11 @@ def _ranks(values: ArrayLike, weights: Weights) -> NDArray[np.float64]:
 
 def spearman(truth: ArrayLike, predicted: ArrayLike, weights: Weights = None) -> Any:
     a, b = (_centred(_ranks(values, weights), weights) for values in (truth, predicted))
-    return _ratio(_mean(a * b, weights), np.sqrt(_mean(a * a, weights) * _mean(b * b, weights)))
+    return _ratio(mean(a * b, weights), np.sqrt(mean(a * a, weights) * mean(b * b, weights)))
 
 
 def accuracy(truth: ArrayLike, predicted: ArrayLike, weights: Weights = None) -> Any:
-    return _mean((np.asarray(truth) == np.asarray(predicted)).astype(float), weights)
+    return mean((np.asarray(truth) == np.asarray(predicted)).astype(float), weights)
 
 
 def macro_f1(truth: ArrayLike, predicted: ArrayLike, weights: Weights = None) -> Any:

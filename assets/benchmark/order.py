@@ -56,7 +56,7 @@ def prepare(workspace: Workspace, order: EvaluationSpec) -> Evaluation:
 
 def _from_store(workspace: Workspace, order: EvaluationSpec) -> _Material:
     version = Version.current(workspace.store)
-    tasks = _selected(version.tasks(order.split), order)
+    tasks = selected(version.tasks(order.split), order)
     return _Material(
         [ablated(task, version.indicators[task.indicator], order.ablation) for task in tasks],
         partial(read_image, version),
@@ -68,14 +68,14 @@ def _from_file(workspace: Workspace, order: EvaluationSpec) -> _Material:
     path = Path(str(order.tasks_file))
     if order.ablation.label:
         raise InputError("ablations rewrite the prompt, so they need this store's own tasks, not a file's")
-    tasks = _selected([task for task in read_tasks(path) if task.split == order.split], order)
+    tasks = selected([task for task in read_tasks(path) if task.split == order.split], order)
     if blank := [task for task in tasks if not task.prompt]:
         raise InputError(f"{path}: the task {blank[0].task_id!r} has no prompt")
     folders = [Path(order.images)] if order.images else [path.parent, Path(workspace.store.root)]
     return _Material(tasks, lambda image: find_image(image, folders).read_bytes(), {})
 
 
-def _selected(tasks: list[Task], order: EvaluationSpec) -> list[Task]:
+def selected(tasks: list[Task], order: EvaluationSpec) -> list[Task]:
     if not tasks:
         raise InputError(f"there is no {order.split} task")
     for field, names in (("task", order.tasks), ("indicator", order.indicators), ("city", order.cities)):

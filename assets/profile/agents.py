@@ -6,10 +6,12 @@ from functools import partial
 import pandas as pd
 
 from assets.profile.profiling import Product, Profiling, counted
+from assets.profile.stages import fits_labels
 from sources.models import open_model
 from sources.profile.search import open_search
 from urbangrid.chat import Picture
 from urbangrid.config.models import ModelSpec
+from urbangrid.errors import InputError
 from urbangrid.profile import files
 from urbangrid.profile.corpus import corpus_rows, curate
 from urbangrid.profile.corpus_formats import Record, json_lines, to_record, verl_table
@@ -18,9 +20,10 @@ from urbangrid.profile.safeguards import withheld
 from urbangrid.profile.study import Study
 from urbangrid.profile.teachers import ModelTeacher, RuleTeacher, Teacher
 from urbangrid.store import parquet_bytes
+from urbangrid.training.results import find_adapter
 
 
-def _rollout_inputs(profiling: Profiling, *models: ModelSpec | None) -> list[object]:
+def rollout_inputs(profiling: Profiling, *models: ModelSpec | None) -> list[object]:
     spec, project = profiling.spec, profiling.project
     searches = "search_web" in spec.tools
     return [
@@ -34,7 +37,7 @@ def _rollout_inputs(profiling: Profiling, *models: ModelSpec | None) -> list[obj
 def corpus_inputs(profiling: Profiling) -> object:
     corpus = profiling.spec.corpus
     return [
-        *_rollout_inputs(profiling, corpus.teacher),
+        *rollout_inputs(profiling, corpus.teacher),
         corpus.model_dump(exclude={"teacher"}),
         profiling.spec.seed,
     ]
@@ -86,7 +89,7 @@ def make_corpus(profiling: Profiling) -> Product:
 
 def opinion_inputs(profiling: Profiling) -> object:
     spec = profiling.spec
-    return [*_rollout_inputs(profiling, spec.model, spec.arbiter), spec.tuned, spec.ablations.tools]
+    return [*rollout_inputs(profiling, spec.model, spec.arbiter), spec.is_tuned, spec.ablations.tools]
 
 
 def make_opinions(profiling: Profiling) -> Product:
@@ -94,6 +97,11 @@ def make_opinions(profiling: Profiling) -> Product:
     from urbangrid.profile.model_agents import ModelAgents
 
     spec, project, product = profiling.spec, profiling.project, Product()
+    for named in (spec.model, spec.arbiter):
+        if named and named.trained:
+            adapter = find_adapter(profiling.store, named.trained)
+            if adapter.card.labels and not fits_labels(profiling, adapter):
+                raise InputError(f"{named.name} learnt from other labels or another split; train it again")
     model, arbiter = (ModelAgents(open_model(m, project)) if m else None for m in (spec.model, spec.arbiter))
     tables, examples = [], []
     for study in profiling.studies():

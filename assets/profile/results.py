@@ -6,7 +6,9 @@ import json
 import pandas as pd
 
 from assets.profile.profiling import Product, Profiling, progress
+from assets.profile.stages import fits_labels
 from sources.profile.encoders import has_torch, open_encoder
+from urbangrid.config.models import TRAINED
 from urbangrid.hashing import digest
 from urbangrid.profile import files
 from urbangrid.profile.embedding import HASHING, Encoder, hash_words
@@ -15,6 +17,7 @@ from urbangrid.profile.saved_model import Head, ModelCard
 from urbangrid.profile.scale import RankScale
 from urbangrid.profile.scores import conformal_margin, score_table, with_intervals
 from urbangrid.provenance import Gap
+from urbangrid.training.results import AGENTS, OPINIONS, URBANCLIP, URBANVLP, Result, find_adapter
 
 
 def prediction_inputs(profiling: Profiling) -> object:
@@ -23,7 +26,14 @@ def prediction_inputs(profiling: Profiling) -> object:
         spec.model_dump(include={"collaboration", "ablations", "seed", "targets"}),
         has_torch(),
         profiling.project.offline,
+        [result.id for result in _trained(profiling)],
     ]
+
+
+def _trained(profiling: Profiling) -> list[Result]:
+    """What `urbangrid train` has to add to the table."""
+    found = (Result.current(profiling.store, stage) for stage in (AGENTS, URBANCLIP, URBANVLP))
+    return list(filter(None, found))
 
 
 def make_predictions(profiling: Profiling) -> Product:
@@ -38,9 +48,15 @@ def make_predictions(profiling: Profiling) -> Product:
         {},
         {"examples.parquet": files.read_file(store, files.EXAMPLES)},
     )
+    sources = [files.OPINIONS]
+    for guest in _trained(profiling):
+        if fits_labels(profiling, guest):
+            sources.append(guest.file(OPINIONS))
+        else:
+            product.note(f"training/{guest.stage} is left out: it is of other labels or another split")
     for indicator in spec.targets:
         labels = files.read_frame(store, files.LABELS, indicator=indicator)
-        opinions = files.read_frame(store, files.OPINIONS, indicator=indicator)
+        opinions = pd.concat(files.read_frame(store, name, indicator=indicator) for name in sources)
         result = compare(
             opinions, labels, spec, encode, lambda method: progress.info("  training %s", method)
         )
@@ -67,6 +83,11 @@ def make_predictions(profiling: Profiling) -> Product:
         product.facts["method"] = method
 
     places = files.read_places(store)
+    if spec.model and spec.model.trained:
+        # The collaboration has learnt this adapter's ways, and not those of a later one.
+        adapter = find_adapter(store, spec.model.trained)
+        pinned = spec.model.model_copy(update={"name": f"{TRAINED}{adapter.stage}/{adapter.id}"})
+        spec = spec.model_copy(update={"model": pinned})
     card = ModelCard(
         spec=spec,
         year=profiling.year,

@@ -11,6 +11,7 @@ from typing import Any
 from assets.profile.profiling import Product, Profiling, progress
 from urbangrid.errors import InputError
 from urbangrid.hashing import digest
+from urbangrid.training.results import Result
 
 Record = dict[str, Any]
 
@@ -102,10 +103,18 @@ _STAGES = (
 STAGES = {stage.name: stage for stage in _STAGES}
 
 
-def stale_stages(profiling: Profiling) -> list[Stage]:
+def fits_labels(profiling: Profiling, trained: Result) -> bool:
+    """If not, it may have learnt from what are now the test regions."""
+    labels = STAGES["labels"].record(profiling)
+    return labels is not None and trained.card.labels == labels["version"]
+
+
+def stale_stages(profiling: Profiling, until: str = "scores") -> list[Stage]:
     """Those that are stale, and those that read them, which may turn out not to be."""
     stale: dict[str, Stage] = {}
     for name, stage in STAGES.items():
         if set(stage.needs) & set(stale) or not stage.is_current(profiling):
             stale[name] = stage
+        if name == until:
+            break
     return list(stale.values())

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from assets.build.workspace import Workspace
+    from urbangrid.store import Store
 
 commands = typer.Typer()
 
@@ -26,7 +27,7 @@ def profile(config: Config, output: Output = None, yes: Yes = False) -> None:
     """Estimate indicators for a set of places with tool-using agents, and score each method."""
     workspace = _open(config, output)
     if not yes:
-        _confirm_building_tiles(workspace)
+        confirm_building_tiles(workspace)
     profile_and_report(workspace)
 
 
@@ -62,7 +63,7 @@ def predict(
     from assets.profile.new_places import predict_places
     from urbangrid.profile.files import to_parquet
 
-    with _progress():
+    with showing_progress():
         table, notes = predict_places(workspace, places)
     name = f"profile/new/{_file_name(places.stem)}.parquet"
     workspace.store.publish(name, to_parquet(table))
@@ -83,11 +84,10 @@ def profile_and_report(workspace: "Workspace") -> None:
     from pipelines.profile import run_profile
     from urbangrid.profile import files
 
-    with _progress():
+    with showing_progress():
         ran = run_profile(workspace)
     store, profiling = workspace.store, Profiling(workspace)
-    for (indicator, split), rows in files.read_frame(store, files.SCORES).groupby(["indicator", "split"]):
-        _print_scores(f"{indicator}, {split} regions", rows)
+    print_profile_scores(store)
     console.print()
     for name, stage in STAGES.items():
         if (record := stage.record(profiling)) and name != "scores":
@@ -99,6 +99,13 @@ def profile_and_report(workspace: "Workspace") -> None:
     console.print(
         f"\n{'Predictions' if ran else 'Nothing was stale. Predictions'}: {store.locate(files.PREDICTIONS)}"
     )
+
+
+def print_profile_scores(store: "Store") -> None:
+    from urbangrid.profile import files
+
+    for (indicator, split), rows in files.read_frame(store, files.SCORES).groupby(["indicator", "split"]):
+        _print_scores(f"{indicator}, {split} regions", rows)
 
 
 def _print_scores(title: str, rows: "pd.DataFrame") -> None:
@@ -121,7 +128,7 @@ def _print_scores(title: str, rows: "pd.DataFrame") -> None:
     console.print(table)
 
 
-def _confirm_building_tiles(workspace: "Workspace") -> None:
+def confirm_building_tiles(workspace: "Workspace") -> None:
     """Which tiles a world sample needs is known only once it is drawn, but they are far over 5 GB."""
     from urbangrid.profile import files
 
@@ -152,13 +159,15 @@ def _file_name(text: str) -> str:
 
 
 @contextmanager
-def _progress() -> Iterator[None]:
+def showing_progress(*others: logging.Logger) -> Iterator[None]:
     from assets.profile.profiling import progress
 
     handler = logging.StreamHandler(error_console.file)
-    progress.setLevel(logging.INFO)
-    progress.addHandler(handler)
+    for log in (progress, *others):
+        log.setLevel(logging.INFO)
+        log.addHandler(handler)
     try:
         yield
     finally:
-        progress.removeHandler(handler)
+        for log in (progress, *others):
+            log.removeHandler(handler)

@@ -30,7 +30,7 @@ def print_json(value: Any) -> None:
     print(json.dumps(value, indent=1, allow_nan=False))
 
 
-def _print_table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+def print_table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
     table = Table(*(Column(name, overflow="fold") for name in header), box=None, pad_edge=False)
     for row in rows:
         table.add_row(*map(str, row))
@@ -47,7 +47,7 @@ def print_benchmark(workspace: "Workspace", formats: list[str]) -> None:
     tasks = version.table.select(["task", "indicator", "split"]).to_pylist()
     counts = Counter((task["task"], task["split"]) for task in tasks)
     columns = {kind: {task["indicator"] for task in tasks if task["task"] == kind} for kind in spec.tasks}
-    _print_table(
+    print_table(
         ("Task", "Indicators", "Train", "Val", "Test"),
         [(k, len(own), *(f"{counts[k, s]:,}" for s in SPLITS)) for k, own in columns.items() if own],
     )
@@ -85,7 +85,7 @@ def _print_leaders(rows: list[Row]) -> None:
     ]
     if lines:
         console.print()
-        _print_table(("Task", "Indicator", "Best", "Score", "Skill"), lines[:_MOST_ROWS])
+        print_table(("Task", "Indicator", "Best", "Score", "Skill"), lines[:_MOST_ROWS])
     if len(lines) > _MOST_ROWS:
         console.print(f"and {len(lines) - _MOST_ROWS} more on the leaderboard")
 
@@ -127,7 +127,7 @@ def print_scores(rows: list[Row]) -> None:
         counts = (row[name] for name in ("n", "unparsed", "missing"))
         return [*_subject(row), *counts, f"{metric} {with_interval(row, metric)}", second]
 
-    _print_table(
+    print_table(
         ("Task", "Indicator", "n", "Unparsed", "Missing", "Score (95 % interval)", ""), map(line, rows)
     )
     if paired := [row | row["comparison"] for row in rows if row.get("comparison")]:
@@ -137,7 +137,7 @@ def print_scores(rows: list[Row]) -> None:
 
 def print_comparisons(rows: list[Row], first: str, second: str) -> None:
     verdicts = {"first": first, "second": second, None: "unclear"}
-    _print_table(
+    print_table(
         ("Task", "Indicator", "n", "Metric", first, second, "Difference (95 % interval)", "Better"),
         [
             (

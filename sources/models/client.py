@@ -60,6 +60,14 @@ def open_model(spec: ModelSpec, project: Project) -> ModelClient:
         from sources.models.endpoint import Endpoint
 
         backend = Endpoint(spec, offline=project.offline)
+    elif spec.trained:
+        from sources.models.local import LocalModel
+        from urbangrid.store import Store
+        from urbangrid.training.results import find_adapter
+
+        adapter = find_adapter(Store(project.output_url), spec.trained)
+        as_trained = spec.model_copy(update={"image_size": spec.image_size or adapter.card.image_size})
+        backend = LocalModel(as_trained, adapter.local_folder(), offline=project.offline)
     else:
         from sources.models.local import LocalModel
 

@@ -1,18 +1,11 @@
-"""Pictures as models take them: upright, RGB and no larger than asked."""
+"""Pictures as endpoints take them: upright, RGB and no larger than asked."""
 
 import base64
 import io
 
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags
 
 from urbangrid.chat import Picture
-
-
-def fitted(picture: Picture, longest_side: int | None) -> Image.Image:
-    image = ImageOps.exif_transpose(picture.open()).convert("RGB")
-    if longest_side:
-        image.thumbnail((longest_side, longest_side), Image.Resampling.LANCZOS)
-    return image
 
 
 def data_url(picture: Picture, longest_side: int | None) -> str:
@@ -23,6 +16,6 @@ def data_url(picture: Picture, longest_side: int | None) -> str:
     turned = image.getexif().get(ExifTags.Base.Orientation, 1) != 1
     if too_large or turned or image.format not in ("JPEG", "PNG"):
         buffer = io.BytesIO()
-        fitted(picture, longest_side).save(buffer, kind, quality=90)
+        picture.fitted(longest_side).save(buffer, kind, quality=90)
         data = buffer.getvalue()
     return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"

@@ -31,7 +31,7 @@ class SentenceEncoder:
     """The mean of the tokens' last states, of unit length, as sentence-transformers' models are trained."""
 
     def __init__(self, name: str, project: Project) -> None:
-        self._model, self._tokenizer = _load(name, project, "AutoModel", "AutoTokenizer")
+        self._model, self._tokenizer = load_pretrained(name, project, "AutoModel", "AutoTokenizer")
         self._known: dict[str, NDArray[np.float32]] = {}
 
     def __call__(self, texts: Sequence[str]) -> NDArray[np.float32]:
@@ -53,7 +53,7 @@ class SentenceEncoder:
 
 class ClipScorer:
     def __init__(self, name: str, project: Project) -> None:
-        self._model, self._processor = _load(name, project, "CLIPModel", "AutoProcessor")
+        self._model, self._processor = load_pretrained(name, project, "CLIPModel", "AutoProcessor")
 
     def __call__(self, picture: Picture, caption: str) -> float:
         """CLIPScore: 2.5 times the cosine of the two embeddings, and no less than 0."""
@@ -72,7 +72,7 @@ class ClipScorer:
         return _CLIP_SCORE_WEIGHT * max(float(cosine), 0)
 
 
-def _load(name: str, project: Project, model_class: str, reader_class: str) -> tuple[Any, Any]:
+def load_pretrained(name: str, project: Project, model_class: str, reader_class: str) -> tuple[Any, Any]:
     if not has_torch():
         raise Gap(Status.NEEDS_EXTRA, f"to run {name}, install the extra: urbangrid[ml]")
     import torch

@@ -8,9 +8,14 @@ from pydantic import Field, field_validator
 
 from urbangrid.config.section import Section
 
+TRAINED = "trained:"
+
 
 class ModelSpec(Section):
-    """`NAME` alone is a Hugging Face model or a folder; `NAME@URL` is a model behind an endpoint."""
+    """`NAME` alone is a Hugging Face model or a folder; `NAME@URL` is a model behind an endpoint.
+
+    `trained:STAGE` is the output's current adapter of that stage, and `trained:STAGE/ID` an earlier one.
+    """
 
     name: str = Field(min_length=1)
     url: str | None = None
@@ -24,9 +29,16 @@ class ModelSpec(Section):
     """Added to each request to the endpoint; a null leaves that field out."""
     revision: str | None = None
     device: str | None = None
+    batch_size: int = Field(1, ge=1, le=256)
+    """How many requests a local model answers at once."""
     max_tokens: int | None = Field(None, ge=1)
     image_size: int | None = Field(None, ge=64, le=8192)
     """The longest side, in pixels, of the images that the model is shown."""
+
+    @property
+    def trained(self) -> str | None:
+        """`STAGE` or `STAGE/ID`, if that is how it is named."""
+        return self.name.removeprefix(TRAINED) if self.name.startswith(TRAINED) and not self.url else None
 
     @classmethod
     def expand_shorthand(cls, value: Any) -> Any:

@@ -193,6 +193,10 @@ class ProfileSpec(Section):
     collaboration: CollaborationSpec = CollaborationSpec()
     ablations: AblationSpec = AblationSpec()
 
+    @property
+    def is_tuned(self) -> bool:
+        return self.tuned or bool(self.model and self.model.trained)
+
     @field_validator("targets", "modalities", "tools")
     @classmethod
     def _once_each(cls, names: list[Any]) -> list[Any]:

@@ -12,7 +12,7 @@ from urbangrid.errors import UrbangridError
 from urbangrid.geodesy import Floats
 from urbangrid.profile import blends
 from urbangrid.profile.embedding import Encoder
-from urbangrid.profile.opinions import BASELINE, NO_TOOLS, WITH_TOOLS
+from urbangrid.profile.opinions import BASELINE, NO_TOOLS, TRAINED_RUNS, WITH_TOOLS
 from urbangrid.profile.panel import Panel
 from urbangrid.profile.scores import COLLABORATION, WEIGHTED_BLEND
 from urbangrid.profile.splitting import TRAIN, VALIDATION
@@ -44,12 +44,14 @@ def compare(
     training, validation = (
         (labels["split"] == s).to_numpy() & np.isfinite(scores) for s in (TRAIN, VALIDATION)
     )
-    panels = {}
+    panels, learnable = {}, set()
     for run, rows in opinions.dropna(subset="prediction").groupby("run"):
         names = set(rows["agent"])
         agents = sorted(names) if run == BASELINE else [name for name in MODALITIES if name in names]
         panel = Panel.of(rows, labels["region_id"], agents)
-        if run == BASELINE or ((training & panel.heard).any() and (validation & panel.heard).any()):
+        if (training & panel.heard).any() and (validation & panel.heard).any():
+            learnable.add(run)
+        if run in (*learnable, BASELINE, *TRAINED_RUNS):
             panels[run] = panel
     if WITH_TOOLS not in panels:
         reasons = opinions["problem"].value_counts()
@@ -63,6 +65,7 @@ def compare(
     for run, prefix, suffix in (
         (WITH_TOOLS, "agent_", ""),
         (NO_TOOLS, "agent_", "_no_tools"),
+        *((run, "agent_", f"_{run}") for run in TRAINED_RUNS),
         (BASELINE, "", ""),
     ):
         if run in panels:
@@ -73,15 +76,16 @@ def compare(
         WEIGHTED_BLEND: blends.weighted_mean(panel),
         "agent_blender_vote": blends.majority_vote(panel),
     }
-    if NO_TOOLS in panels:
-        result.predictions[f"{WEIGHTED_BLEND}_no_tools"] = blends.weighted_mean(panels[NO_TOOLS])
+    for run in (NO_TOOLS, *TRAINED_RUNS):
+        if run in panels:
+            result.predictions[f"{WEIGHTED_BLEND}_{run}"] = blends.weighted_mean(panels[run])
     if encode is None:
         return result
 
     from urbangrid.profile.collaboration.training import Collaborator
 
     for suffix, run, settings in _variants(spec):
-        if run in panels:
+        if run in learnable:
             on_training(COLLABORATION + suffix)
             trained = Collaborator.train(
                 panels[run], scores, training, validation, settings, encode, spec.seed
@@ -95,7 +99,8 @@ def _variants(spec: ProfileSpec) -> Iterator[tuple[str, str, CollaborationSpec]]
     """The full system, then its ablations: the end of the method's name, its run and its settings."""
     full, ablations = spec.collaboration, spec.ablations
     yield "", WITH_TOOLS, full
-    yield "_no_tools", NO_TOOLS, full
+    for run in (NO_TOOLS, *TRAINED_RUNS):
+        yield f"_{run}", run, full
     if ablations.edges:
         yield "_no_edges", WITH_TOOLS, full.model_copy(update={"edges": False})
     for thresholds in ablations.thresholds:

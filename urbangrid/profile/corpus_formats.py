@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 import pyarrow as pa
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from urbangrid.chat import Message, Picture
+from urbangrid.chat import Message, Picture, Tool, ToolCall
 from urbangrid.config.profile import Modality
 from urbangrid.profile.corpus import Example
 from urbangrid.profile.scale import TOP_SCORE
@@ -55,6 +55,25 @@ class Record(_Strict):
     @property
     def turns(self) -> list[Turn]:
         return self.messages or self.prompt or []
+
+    def conversation(self, read: Callable[[str], bytes]) -> list[Message]:
+        """The turns as the tool loop had them."""
+        pictures = (Picture(read(path)) for path in self.images or ())
+
+        def message(turn: Turn) -> Message:
+            content = [{"text": turn.content}] if isinstance(turn.content, str) else turn.content
+            parts = tuple(part["text"] if "text" in part else next(pictures) for part in content)
+            calls = tuple(
+                ToolCall(call.function.name, json.dumps(call.function.arguments, ensure_ascii=False))
+                for call in turn.tool_calls or ()
+            )
+            return Message(turn.role, tuple(part for part in parts if part != ""), calls)
+
+        return list(map(message, self.turns))
+
+    @property
+    def offered(self) -> list[Tool]:
+        return [Tool(**tool["function"]) for tool in self.tools]
 
     @model_validator(mode="after")
     def _well_formed(self) -> Self:

@@ -25,6 +25,44 @@ class Trajectory:
     """Why there is no answer."""
 
 
+class Episode:
+    """One rollout, a turn at a time, so that many can share a batch.
+
+    Calls after the last tool turn are refused, and the model has one more chance to answer.
+    """
+
+    def __init__(self, task: Task, max_tool_turns: int, earlier: Mapping[str, Answer] | None = None) -> None:
+        self.trajectory = Trajectory(task, opening_messages(task, max_tool_turns, earlier))
+        self.tools = [TOOLS[name] for name in task.tools]
+        self._turns_left = max_tool_turns
+
+    @property
+    def is_over(self) -> bool:
+        return bool(self.trajectory.answer or self.trajectory.problem)
+
+    def request(self, temperature: float, seed: int | None, max_tokens: int = MAX_REPLY_TOKENS) -> Request:
+        return Request(tuple(self.trajectory.messages), self.tools, temperature, seed, max_tokens)
+
+    def hear(self, reply: Reply) -> None:
+        trajectory = self.trajectory
+        trajectory.messages.append(reply.message)
+        if not reply.tool_calls:
+            trajectory.answer = parse_answer(reply.text)
+            if trajectory.answer is None:
+                trajectory.problem = "the reply was cut off" if reply.truncated else "no valid answer"
+            return
+        for index, call in enumerate(reply.tool_calls):
+            if self._turns_left > 0 and index < MAX_CALLS_PER_TURN:
+                step = trajectory.task.call(call)
+            else:
+                step = Step.refused(call, Fault.OVER_LIMIT, "too many tool calls; give your answer now")
+            trajectory.steps.append(step)
+            trajectory.messages.append(step.message)
+        if self._turns_left < 0:
+            trajectory.problem = "it kept calling tools"
+        self._turns_left -= 1
+
+
 def rollout(
     task: Task,
     policy: Policy,
@@ -34,27 +72,10 @@ def rollout(
     seed: int | None = None,
     earlier: Mapping[str, Answer] | None = None,
 ) -> Trajectory:
-    """Calls after the last tool turn are refused, and the model has one more chance to answer."""
-    trajectory = Trajectory(task, opening_messages(task, max_tool_turns, earlier))
-    tools = [TOOLS[name] for name in task.tools]
-    for turn in range(max_tool_turns + 2):
-        try:
-            reply = policy(Request(tuple(trajectory.messages), tools, temperature, seed, MAX_REPLY_TOKENS))
-        except RefusedError as error:
-            trajectory.problem = f"the model refused: {error}"
-            return trajectory
-        trajectory.messages.append(reply.message)
-        if not reply.tool_calls:
-            trajectory.answer = parse_answer(reply.text)
-            if trajectory.answer is None:
-                trajectory.problem = "the reply was cut off" if reply.truncated else "no valid answer"
-            return trajectory
-        for index, call in enumerate(reply.tool_calls):
-            if turn < max_tool_turns and index < MAX_CALLS_PER_TURN:
-                step = task.call(call)
-            else:
-                step = Step.refused(call, Fault.OVER_LIMIT, "too many tool calls; give your answer now")
-            trajectory.steps.append(step)
-            trajectory.messages.append(step.message)
-    trajectory.problem = "it kept calling tools"
-    return trajectory
+    episode = Episode(task, max_tool_turns, earlier)
+    try:
+        while not episode.is_over:
+            episode.hear(policy(episode.request(temperature, seed)))
+    except RefusedError as error:
+        episode.trajectory.problem = f"the model refused: {error}"
+    return episode.trajectory

@@ -1,6 +1,6 @@
 """Agents that are one language model in the tool loop, shown one modality at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import pandas as pd
@@ -20,18 +20,18 @@ class ModelAgents:
 
     def consult(self, study: Study, run: str) -> Iterator[Opinion]:
         # A tuned model has seen the labels of every training region but the reserved ones.
-        seen = (study.splits == TRAIN) & (study.folds != RESERVED_FOLD) & study.spec.tuned
+        seen = (study.splits == TRAIN) & (study.folds != RESERVED_FOLD) & study.spec.is_tuned
         tasks = [
             task
             for modality in study.modalities
             for row, task in study.tasks(modality, tools=run == WITH_TOOLS).items()
             if not seen[row]
         ]
-        for task, trajectory in in_parallel(
-            lambda task: self._ask(study, task), tasks, self.model.concurrency
-        ):
-            ids, steps = (run, task.modality, task.region.region_id), steps_json(trajectory.steps)
-            yield _opinion(ids, trajectory.answer, trajectory.problem, steps)
+        return (opinion_of(trajectory, run) for trajectory in self.trajectories(study, tasks))
+
+    def trajectories(self, study: Study, tasks: Iterable[Task]) -> Iterator[Trajectory]:
+        asked = in_parallel(lambda task: self._ask(study, task), tasks, self.model.concurrency)
+        return (trajectory for _, trajectory in asked)
 
     def in_sequence(self, study: Study) -> Iterator[Opinion]:
         by_modality = [study.tasks(modality) for modality in study.modalities]
@@ -64,6 +64,11 @@ class ModelAgents:
 
     def _ask(self, study: Study, task: Task, earlier: dict[str, Answer] | None = None) -> Trajectory:
         return rollout(task, self.model.complete, max_tool_turns=study.spec.max_tool_turns, earlier=earlier)
+
+
+def opinion_of(trajectory: Trajectory, run: str) -> Opinion:
+    ids = (run, trajectory.task.modality, trajectory.task.region.region_id)
+    return _opinion(ids, trajectory.answer, trajectory.problem, steps_json(trajectory.steps))
 
 
 def _held_out(study: Study) -> list[int]:

@@ -12,6 +12,9 @@ from urbangrid.profile.tools import Step
 
 WITH_TOOLS, NO_TOOLS, BASELINE = "tools", "no_tools", "baseline"
 """The runs. In the last, the agent's name is that of a whole method."""
+BASE = "base"
+TRAINED_RUNS = (BASE, "sft", "grpo")
+"""The runs of `urbangrid train`: with tools, and with no adapter or one of these."""
 ARBITER, HIERARCHICAL, NIGHTLIGHT_ONLY = "agent_arbiter", "hierarchical_prompting", "nightlight_only"
 
 

@@ -2,11 +2,11 @@ import pytest
 from PIL import Image, ImageDraw
 
 from sources.models import local, open_model
-from sources.models.tool_text import spelled_out, split_calls
 from urbangrid.chat import Message, Picture, Request, Tool, ToolCall
 from urbangrid.config import Project
 from urbangrid.config.models import ModelSpec
 from urbangrid.errors import InputError
+from urbangrid.llm.tool_text import spelled_out, split_calls
 from urbangrid.provenance import Gap, Status
 
 PROJECT = Project(years=[2020])

@@ -29,7 +29,7 @@ def spelled_out(messages: Sequence[Message], tools: Sequence[Tool]) -> list[Mess
     """The same conversation without tools or their role, for a chat template that knows neither."""
     turns = [_plain(message) for message in messages]
     if tools:
-        offer = "\n".join(json.dumps(tool.schema()["function"]) for tool in tools)
+        offer = "\n".join(map(_offer, tools))
         usage = f'{CALL_TAG}{{"name": "...", "arguments": {{...}}}}</tool_call>'
         at = sum(message.role == "system" for message in messages[:1])
         turns.insert(at, Message.system(f"\nYou have these tools:\n{offer}\nTo use one, write {usage}"))
@@ -38,6 +38,13 @@ def spelled_out(messages: Sequence[Message], tools: Sequence[Tool]) -> list[Mess
         Message(role, tuple(part for turn in group for part in turn.parts))
         for role, group in groupby(turns, lambda turn: turn.role)
     ]
+
+
+def _offer(tool: Tool) -> str:
+    """Small models gain nothing from a full schema, which is twice as long."""
+    properties = tool.parameters.get("properties", {})
+    arguments = {name: entry.get("description") or entry.get("type") for name, entry in properties.items()}
+    return json.dumps({"name": tool.name, "description": tool.description, "arguments": arguments})
 
 
 def _plain(message: Message) -> Message:

@@ -1,0 +1,103 @@
+"""The work of the stages that run trained adapters. Replies are kept, so a killed run goes on."""
+
+import gc
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from assets.benchmark.order import prepare
+from assets.build.workspace import Workspace
+from assets.profile.profiling import Profiling
+from assets.training.cards import lora_tasks
+from assets.training.job import Job
+from sources.models import open_model
+from urbangrid.benchmark.evaluation import predictions_of
+from urbangrid.benchmark.scores import Predictions
+from urbangrid.benchmark.task import Task as Question
+from urbangrid.config.benchmark import EvaluationSpec
+from urbangrid.config.models import TRAINED, ModelSpec
+from urbangrid.config.training import TrainingSpec
+from urbangrid.errors import InputError
+from urbangrid.profile import files
+from urbangrid.profile.corpus import corpus_rows
+from urbangrid.profile.model_agents import ModelAgents, opinion_of
+from urbangrid.profile.opinions import BASE, opinions_table
+from urbangrid.profile.splitting import TEST, UNSEEN
+from urbangrid.profile.study import Study
+from urbangrid.profile.tools import Task
+from urbangrid.splits import stable_uniform
+from urbangrid.training.results import LORA, OPINIONS, SCORES
+from urbangrid.training.tables import behaviour_table, conduct, tuning_table
+
+
+def ask_agents(job: Job) -> None:
+    spec, studies = job.session.spec, list(Profiling(job.workspace).studies())
+    # Naming a model is asking for it, whatever `offline` says about the project's data.
+    project = job.workspace.project.model_copy(update={"offline": False})
+    runs = (BASE, *job.card.parents)
+    asked = {run: [_tasks(study, spec, run) for study in studies] for run in runs}
+    total, rows = sum(len(tasks) for own in asked.values() for tasks in own), []
+    if not total:
+        raise InputError("no labelled region with evidence is in training.inference.splits")
+    for run in runs:
+        gc.collect()  # the last model's weights
+        agents = ModelAgents(open_model(_model(job, run), project))
+        for study, tasks in zip(studies, asked[run], strict=True):
+            labels = dict(zip(study.ids, study.labels, strict=True))
+            for trajectory in agents.trajectories(study, tasks):
+                figures = conduct(trajectory, labels[trajectory.task.region.region_id], spec.grpo.reward)
+                rows.append(vars(opinion_of(trajectory, run)) | figures | {"indicator": study.target.column})
+                job.session.report(len(rows), total, {})
+        del agents
+    opinions = pd.DataFrame(rows).astype(opinions_table([]).dtypes)
+    opinions.to_parquet(job.made / OPINIONS, index=False)
+    behaviour_table(opinions, files.read_frame(job.workspace.store, files.LABELS)).to_parquet(
+        job.made / SCORES
+    )
+    job.facts["rollouts"] = total
+
+
+def _tasks(study: Study, spec: TrainingSpec, run: str) -> list[Task]:
+    """The base model is there to be compared with, so it is spared what only a collaboration would need."""
+    order = np.argsort(stable_uniform(study.ids, spec.seed))
+    unseen_by_corpus = ~corpus_rows(study)
+    rows = [
+        row
+        for split in spec.inference.splits
+        if run != BASE or split in (TEST, UNSEEN)
+        for row in order[(study.rows(split) & unseen_by_corpus)[order]][: spec.inference.max_regions]
+    ]
+    by_modality = [study.tasks(modality) for modality in study.modalities]
+    return [tasks[row] for tasks in by_modality for row in dict.fromkeys(rows) if row in tasks]
+
+
+def ask_benchmark(job: Job) -> None:
+    tasks = lora_tasks(job.workspace, "test")
+    zero_shot = _answers(job, BASE, tasks, 0)
+    tuning_table(tasks, zero_shot, _answers(job, LORA, tasks, len(tasks))).to_parquet(job.made / SCORES)
+    job.facts["tasks"] = len(tasks)
+
+
+def _answers(job: Job, run: str, tasks: list[Question], done_before: int) -> Predictions:
+    """As `urbangrid evaluate` asks, so that both runs are on the leaderboard."""
+    gc.collect()  # the last model's weights
+    project, base = job.workspace.project, job.card.base_model
+    name = base if run == BASE else f"{base} + LoRA"
+    benchmark = project.benchmark.model_copy(update={"models": {name: _model(job, run)}})
+    workspace = Workspace(project.model_copy(update={"benchmark": benchmark}))
+    evaluation = replace(prepare(workspace, EvaluationSpec(model=name)), tasks=tasks)
+    evaluation.run(lambda done: job.session.report(done_before + done, 2 * len(tasks), {}))
+    return predictions_of(evaluation.answers, tasks, evaluation.units)
+
+
+def _model(job: Job, run: str) -> ModelSpec:
+    spec = job.session.spec
+    return ModelSpec(
+        name=spec.model if run == BASE else f"{TRAINED}{run}/{job.card.parents[run]}",
+        revision=spec.revision,
+        device=spec.device,
+        image_size=spec.image_size,
+        batch_size=spec.inference.batch_size,
+        max_tokens=spec.inference.max_tokens,
+    )

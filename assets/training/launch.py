@@ -1,0 +1,165 @@
+"""Start a stage's Pipes process, pass on its progress, and publish what it made."""
+
+import logging
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+import pandas as pd
+
+from assets.build.workspace import Workspace
+from assets.training.cards import result_of
+from assets.training.hardware import check_hardware
+from assets.training.stages import Stage
+from urbangrid.config.training import TrainingSpec
+from urbangrid.errors import InputError, UrbangridError
+from urbangrid.training.results import ADAPTERS, CARD_PAGE, SCORES, Card, Result
+
+PROGRESS = logging.getLogger("urbangrid.training")
+_POLL_S = 0.3
+_LINES_SHOWN = 6
+_PLACEHOLDER = "{command}"
+
+
+def materialize(context: dg.AssetExecutionContext, workspace: Workspace, stage: Stage) -> Result:
+    """A result that the store already has is only pointed to."""
+    with workspace.store.lock("training", stage.name):
+        card = stage.card(workspace)
+        if not (result := result_of(workspace, card)).exists():
+            scratch = _scratch(workspace) / f"{stage.name}-{result.id}"
+            shutil.rmtree(made := scratch / "made", ignore_errors=True)
+            made.mkdir(parents=True)
+            facts = _run(context, workspace, stage, result.id, scratch)
+            _write_page(made, stage, card, facts)
+            result.publish(made, card, facts)
+            shutil.rmtree(scratch)
+        result.make_current()
+    return result
+
+
+def command(spec: TrainingSpec, stage: str, arguments: list[str]) -> list[str]:
+    # The other stages are short beside these, and a contrastive batch cannot be shared out.
+    processes = spec.gpus if stage in ADAPTERS else 1
+    words = [
+        *(spec.python or sys.executable, "-P", "-m", "accelerate.commands.launch"),
+        *("--num_processes", str(processes), "--num_machines", "1", "--dynamo_backend", "no"),
+        *("--mixed_precision", "bf16" if spec.precision == "bf16" else "no"),
+        *(["--cpu"] if spec.device == "cpu" else ["--multi_gpu"] * (processes > 1)),
+        *("--module", "assets.training.worker", *arguments),
+    ]
+    if any(_PLACEHOLDER in word for word in spec.launcher):
+        return [word.replace(_PLACEHOLDER, shlex.join(words)) for word in spec.launcher]
+    return [*spec.launcher, *words]
+
+
+def _scratch(workspace: Workspace) -> Path:
+    project = workspace.project
+    given = project.training.scratch
+    return project.resolve(given) if given else workspace.store.workspace / "training"
+
+
+def _run(
+    context: dg.AssetExecutionContext, workspace: Workspace, stage: Stage, result_id: str, scratch: Path
+) -> dict[str, Any]:
+    project, log, outcome = workspace.project, scratch / "log.txt", {}
+    if not project.training.launcher:
+        check_hardware(project.training)
+    order = {
+        "project": project.model_dump(mode="json", exclude_unset=True),
+        "project_folder": str(project.resolve(".")),
+        "stage": stage.name,
+        "id": result_id,
+        "scratch": str(scratch),
+    }
+    _say(context, f"{stage.name}: starting; its log is {log}")
+    with dg.open_pipes_session(
+        context,
+        dg.PipesFileContextInjector(str(scratch / "context.json")),
+        dg.PipesFileMessageReader(str(scratch / "messages.jsonl")),
+        order,
+    ) as session:
+        # As arguments, since ssh passes on no environment.
+        arguments = [word for pair in session.get_bootstrap_cli_arguments().items() for word in pair]
+        process = _start(command(project.training, stage.name, arguments), log)
+        heard = 0
+        try:
+            for _ in _until_exit(process):
+                for message in session.get_custom_messages()[heard:]:
+                    heard += 1
+                    _pass_on(context, stage, message)
+        finally:
+            _stop(process)
+    for message in session.get_custom_messages()[heard:]:
+        _pass_on(context, stage, message)
+    for message in session.get_custom_messages():
+        outcome |= message
+    if "error" in outcome:
+        raise (InputError if outcome["is_input"] else UrbangridError)(f"{stage.name}: {outcome['error']}")
+    if process.returncode or "facts" not in outcome:
+        ending = "\n".join(log.read_text(errors="replace").splitlines()[-_LINES_SHOWN:])
+        raise UrbangridError(
+            f"{stage.name} ended unfinished, with status {process.returncode}; run it again to go on from "
+            f"its last checkpoint. The end of {log}:\n{ending}"
+        )
+    return outcome["facts"]
+
+
+def _start(words: list[str], log: Path) -> subprocess.Popen[bytes]:
+    # The working folder's own `assets` must not hide ours.
+    environment = os.environ | {"PYTHONSAFEPATH": "1", "PYTHONUNBUFFERED": "1"}
+    with log.open("wb") as output:
+        try:
+            process = subprocess.Popen(
+                words, bufsize=0, stdin=subprocess.PIPE, stdout=output, stderr=output, env=environment
+            )
+        except OSError as error:
+            raise InputError(f"training.launcher: cannot run {words[0]!r}: {error.strerror}") from None
+    assert process.stdin
+    with suppress(BrokenPipeError):
+        process.stdin.write(b"\n")
+    return process
+
+
+def _until_exit(process: subprocess.Popen[bytes]) -> Iterator[None]:
+    while process.poll() is None:
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(_POLL_S)
+        yield
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    """The end of its input stops the worker, wherever it runs; the signal stops a queuing launcher."""
+    assert process.stdin
+    process.stdin.close()
+    process.terminate()
+    process.wait()
+
+
+def _pass_on(context: dg.AssetExecutionContext, stage: Stage, message: dict[str, Any]) -> None:
+    if "step" in message:
+        figures = message["figures"]
+        shown = "".join(f", {name} {value:.3g}" for name, value in figures.items())
+        _say(context, f"{stage.name}: {message['step']:,} of {message['steps']:,}{shown}")
+        # The asset's page plots these as they come.
+        done = {"progress": message["step"] / message["steps"]}
+        context.log_event(dg.AssetObservation(context.asset_key, metadata=figures | done))
+
+
+def _say(context: dg.AssetExecutionContext, text: str) -> None:
+    for log in (context.log, PROGRESS):
+        log.info(text)
+
+
+def _write_page(made: Path, stage: Stage, card: Card, facts: dict[str, Any]) -> None:
+    from urbangrid.training.card_page import card_page
+    from urbangrid.training.tables import cells
+
+    scores = cells(stage.name, pd.read_parquet(made / SCORES)) if (made / SCORES).exists() else None
+    (made / CARD_PAGE).write_text(card_page(card, stage.description, facts, scores), "utf-8")

@@ -1,0 +1,91 @@
+"""The Pipes process, which accelerate starts once for each GPU. Only the first one speaks to Dagster."""
+
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+from dagster_pipes import PipesCliArgsParamsLoader, PipesDefaultContextLoader, open_dagster_pipes
+
+from urbangrid.errors import InputError, UrbangridError
+
+_PROGRESS_EVERY_S = 3
+
+Send = Callable[[dict[str, Any]], None]
+
+
+def main() -> None:
+    parameters = PipesCliArgsParamsLoader()
+    if int(os.environ.get("RANK", 0)):
+        with PipesDefaultContextLoader().load_context(parameters.load_context_params()) as context:
+            _work(context["extras"], lambda _: None)
+        return
+    threading.Thread(target=_die_with_parent, daemon=True).start()
+    with open_dagster_pipes(params_loader=parameters) as pipes:
+        try:
+            _work(pipes.extras, pipes.report_custom_message)
+            return
+        except UrbangridError as error:
+            pipes.report_custom_message({"error": str(error), "is_input": isinstance(error, InputError)})
+    sys.exit(1)
+
+
+def _work(order: Mapping[str, Any], send: Send) -> None:
+    from assets.build.workspace import Workspace
+    from assets.training.cards import result_of
+    from assets.training.hardware import check_hardware, describe_hardware
+    from assets.training.stages import STAGES
+    from urbangrid.config import parse_project
+
+    workspace = Workspace(parse_project(order["project"], Path(order["project_folder"])))
+    stage, spec, scratch = STAGES[order["stage"]], workspace.project.training, Path(order["scratch"])
+    check_hardware(spec)
+    card = stage.card(workspace)
+    if result_of(workspace, card).id != order["id"]:
+        raise UrbangridError("its data changed while it waited to start, or that machine sees other files")
+
+    import torch
+
+    from assets.training.job import Job
+    from urbangrid.training.session import Session
+
+    job = Job(workspace, card, Session(spec, scratch / "checkpoints", _Progress(send)), scratch / "made")
+    try:
+        resolve_name(f"assets.training.{stage.work}")(job)
+    except torch.OutOfMemoryError:
+        raise UrbangridError(
+            "the GPU ran out of memory; lower the stage's micro_batch or batch_size, or training.image_size"
+        ) from None
+    hardware = describe_hardware(spec, int(os.environ.get("WORLD_SIZE", 1)))
+    send({"facts": job.facts | {"hardware": hardware}})
+
+
+class _Progress:
+    """Tells the first step, the last, and one every few seconds. The curves keep them all."""
+
+    def __init__(self, send: Send) -> None:
+        self._send, self._due = send, 0.0
+
+    def __call__(self, step: int, steps: int, figures: Mapping[str, float]) -> None:
+        if time.monotonic() >= self._due or step == steps:
+            self._send({"step": step, "steps": steps, "figures": dict(figures)})
+            self._due = time.monotonic() + _PROGRESS_EVERY_S
+
+
+def _die_with_parent() -> None:
+    """The asset writes a byte to standard input and holds it open, which ssh and srun pass on.
+
+    So a run that is cancelled or killed frees its GPU. A launcher that passes on no input gives no byte.
+    """
+    if os.read(0, 1):
+        while os.read(0, 1):
+            pass
+        os._exit(1)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,149 @@
+"""Multi-turn GRPO on TRL. The rollouts are the product's own tool loop, so training meets what agents do."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import datasets
+import torch
+import trl
+from PIL import Image
+from trl.models import unwrap_model_for_generation
+
+from urbangrid.config.training import GrpoSpec
+from urbangrid.errors import InputError
+from urbangrid.llm.network import Network
+from urbangrid.llm.template import Transcript
+from urbangrid.profile.loop import Episode
+from urbangrid.profile.tools import Task
+from urbangrid.training.reward import Reward, reward
+from urbangrid.training.session import Session
+
+# A model's own defaults would cut the distribution's tail, and the gradient assumes all of it.
+_WHOLE_DISTRIBUTION = {"top_k": 0, "top_p": 1.0, "repetition_penalty": 1.0}
+
+
+class Prompt(NamedTuple):
+    task: Task
+    label: float
+
+
+@dataclass
+class _Rollout:
+    episode: Episode
+    sampled: list[list[int]] = field(default_factory=list)
+
+    def transcript(self, network: Network) -> Transcript:
+        messages = self.episode.trajectory.messages
+        if self.episode.is_over:
+            # The results of a last call that was refused are read by nobody.
+            messages = messages[: max(at for at, m in enumerate(messages) if m.role == "assistant") + 1]
+        return network.template.transcript(messages, self.episode.tools, self.sampled)
+
+
+class ToolGrpoTrainer(trl.GRPOTrainer):
+    """`network` wears the SFT adapter. TRL freezes a copy of that as the reference for the KL term."""
+
+    def __init__(
+        self, network: Network, prompts: Sequence[Prompt], max_tool_turns: int, session: Session
+    ) -> None:
+        self._network, self._prompts, self._max_tool_turns = network, prompts, max_tool_turns
+        self._spec: GrpoSpec = (spec := session.spec.grpo)
+        self._images: dict[tuple[int, ...], list[Image.Image]] = {}
+        if len(prompts) < spec.batch_size:
+            raise InputError(
+                f"the RL corpus has {len(prompts)} prompts, fewer than grpo.batch_size ({spec.batch_size})"
+            )
+        rows = spec.batch_size * spec.group_size // session.spec.gpus
+        os.environ["TRL_EXPERIMENTAL_SILENCE"] = "1"
+        super().__init__(
+            network.model,
+            reward_funcs=list(map(_term, Reward._fields)),
+            args=trl.GRPOConfig(
+                **session.arguments(spec, rows, spec.micro_batch),
+                reward_weights=[getattr(spec.reward, name) for name in Reward._fields],
+                num_generations=spec.group_size,
+                temperature=spec.temperature,
+                beta=spec.kl,
+                epsilon=spec.clip_range,
+                loss_type="grpo",
+                lr_scheduler_type="constant",
+                pad_to_multiple_of=None,
+            ),
+            # TRL only shuffles and repeats the prompts, so it is given their numbers.
+            train_dataset=datasets.Dataset.from_dict({"prompt": list(map(str, range(len(prompts))))}),
+            processing_class=network.template.processor,
+            rollout_func=lambda numbers, _: self._roll_out([prompts[int(number)] for number in numbers]),
+        )
+
+    def _roll_out(self, prompts: Sequence[Prompt]) -> dict[str, Any]:
+        rollouts = [_Rollout(Episode(prompt.task, self._max_tool_turns)) for prompt in prompts]
+        with unwrap_model_for_generation(
+            self.model_wrapped,
+            self.accelerator,
+            gradient_checkpointing_kwargs=self.args.gradient_checkpointing_kwargs,
+        ):
+            while going := [rollout for rollout in rollouts if not rollout.episode.is_over]:
+                self._take_turn(going)
+        transcripts = [rollout.transcript(self._network) for rollout in rollouts]
+        # The tokens hold the region's position and every call, so they tell which images were shown.
+        self._images = {tuple(transcript.ids): transcript.images for transcript in transcripts}
+        cut = [(transcript, transcript.spoken.index(True)) for transcript in transcripts]
+        return {
+            "prompt_ids": [transcript.ids[:start] for transcript, start in cut],
+            "completion_ids": [transcript.ids[start:] for transcript, start in cut],
+            "env_mask": [list(map(int, transcript.spoken[start:])) for transcript, start in cut],
+            "logprobs": None,
+            "rewards": [
+                reward(r.episode.trajectory, p.label) for r, p in zip(rollouts, prompts, strict=True)
+            ],
+        }
+
+    def _take_turn(self, rollouts: Sequence[_Rollout]) -> None:
+        network, spec = self._network, self._spec
+        requests = [rollout.episode.request(spec.temperature, None, spec.max_tokens) for rollout in rollouts]
+        inputs = network.template.batch([rollout.transcript(network) for rollout in rollouts], "left")
+        generations = network.generate(inputs, requests, **_WHOLE_DISTRIBUTION)
+        for rollout, (reply, ids) in zip(rollouts, generations, strict=True):
+            rollout.sampled.append(ids)
+            rollout.episode.hear(reply)
+
+    def _get_per_token_logps_and_entropies(
+        self,
+        model: Any,
+        input_ids: torch.Tensor,
+        attention_mask: torch.Tensor,
+        logits_to_keep: int,
+        batch_size: int | None = None,
+        **options: Any,
+    ) -> tuple[Any, ...]:
+        """TRL passes on no images from a custom rollout, so each batch gets its own here."""
+        scored = []
+        size = batch_size or len(input_ids)
+        for ids, mask in zip(input_ids.split(size), attention_mask.split(size), strict=True):
+            images = [
+                self._images[tuple(row[kept.bool()].tolist())] for row, kept in zip(ids, mask, strict=True)
+            ]
+            shown = self._network.template.image_inputs(images, ids) | {"num_images": list(map(len, images))}
+            scored.append(
+                super()._get_per_token_logps_and_entropies(
+                    model, ids, mask, logits_to_keep, **options | shown
+                )
+            )
+        logps, entropies, balancing = zip(*scored, strict=True)
+        return (
+            torch.cat(logps),
+            None if entropies[0] is None else torch.cat(entropies),
+            None if balancing[0] is None else torch.stack(balancing).mean(),
+        )
+
+
+def _term(name: str) -> Callable[..., list[float]]:
+    """One term of the reward, as a function that TRL weighs, and logs under its name."""
+
+    def term(rewards: list[Reward], **_: Any) -> list[float]:
+        return [getattr(earned, name) for earned in rewards]
+
+    term.__name__ = name
+    return term
