@@ -1,0 +1,152 @@
+"""Builds on a real Dask cluster, whose workers are other processes."""
+
+import os
+import signal
+
+import numpy as np
+import pytest
+from distributed import LocalCluster, WorkerPlugin
+
+import urbangrid as library
+from sources.imagery.satellite import composite
+from tests.sources.imagery.test_stac import WITH_OFFSET, baseline, catalogue, online  # noqa: F401
+from tests.support.projects import publish, snapshot, urbangrid
+from tests.support.s3 import free_ports
+from tests.support.server import server  # noqa: F401
+from tests.support.towns import clean_tables, tables, towns, write_people
+from urbangrid import cluster
+from urbangrid.config.dask import DaskSpec
+from urbangrid.errors import OutageError
+from urbangrid.indicators import zonal
+
+# ruff: noqa: F811
+VARIABLE = "URBANGRID_DASK_SCHEDULER"
+
+
+def start_cluster(workers):
+    return LocalCluster(n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+
+
+@pytest.fixture(scope="module")
+def dask():
+    with start_cluster(2) as running:
+        yield running
+
+
+@pytest.fixture
+def sent(monkeypatch):
+    """Cuts the work into many small tasks, and notes which functions go to the cluster."""
+    monkeypatch.setattr(cluster, "GEOMETRIES_PER_TASK", 7)
+    monkeypatch.setattr(zonal, "BLOCK_PIXELS", 8)
+    monkeypatch.setattr(composite, "BLOCK_PIXELS", 64)
+    names, starmap = set(), cluster._Cluster.starmap
+
+    def noting(self, function, tasks):
+        for task in (tasks := list(tasks)):
+            names.add((task[0] if callable(task[0]) else function).__name__)
+        return starmap(self, function, tasks)
+
+    monkeypatch.setattr(cluster._Cluster, "starmap", noting)
+    return names
+
+
+class KillOnce(WorkerPlugin):
+    """The first worker to start a task dies as the kernel would end it."""
+
+    def __init__(self, marker):
+        self.marker = marker
+
+    def transition(self, key, start, finish, **_):
+        if finish == "executing" and not self.marker.exists():
+            self.marker.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+
+
+@pytest.mark.slow
+def test_a_cluster_gives_the_same_bytes_though_a_worker_is_killed(tmp_path, dask, sent, monkeypatch):
+    clean = clean_tables(towns(tmp_path, cache="first"))
+    assert not sent
+    monkeypatch.setenv(VARIABLE, dask.scheduler_address)
+    with dask.get_client() as client:
+        client.register_plugin(KillOnce(tmp_path / "killed"))
+    reply = urbangrid("build", towns(tmp_path, cache="second"))
+    assert reply.code == 0, reply.err
+    assert (tmp_path / "killed").exists()
+    assert sent == {"_extract", "_clip", "_without_claims"}
+    assert tables(tmp_path / "out") == clean
+
+
+@pytest.mark.slow
+def test_a_composite_is_the_same_on_a_cluster(tmp_path, dask, sent, catalogue, monkeypatch):
+    for day, gain in (("2022-06-10", 0), ("2022-07-10", 300), ("2022-08-10", 100)):
+        bands = WITH_OFFSET.copy()
+        bands[3] += gain + np.arange(bands.shape[2], dtype=bands.dtype)
+        catalogue.add("planetary", day, bands, baseline("04.00"))
+    clean = clean_tables(online(tmp_path))
+    monkeypatch.setenv("URBANGRID_CACHE", str(tmp_path / "another cache"))
+    monkeypatch.setenv(VARIABLE, dask.scheduler_address)
+    assert tables(publish(online(tmp_path))) == clean
+    assert "_median" in sent
+
+
+@pytest.mark.slow
+def test_a_worker_of_another_release_is_refused(dask, monkeypatch):
+    monkeypatch.setattr(library, "__version__", "0.0.1")
+    with (
+        cluster.using_cluster(DaskSpec(scheduler=dask.scheduler_address)),
+        pytest.raises(OutageError, match=r"not 0\.0\.1; upgrade it"),
+    ):
+        list(cluster.starmap(abs, [(-1,)]))
+
+
+@pytest.mark.slow
+def test_a_cluster_without_workers_is_not_waited_for_without_end():
+    with (
+        start_cluster(0) as idle,
+        cluster.using_cluster(DaskSpec(scheduler=idle.scheduler_address, timeout=3)),
+        pytest.raises(OutageError, match="no worker for 3 s"),
+    ):
+        list(cluster.starmap(abs, [(-1,)]))
+
+
+@pytest.mark.slow
+def test_a_scheduler_that_stops_ends_the_work():
+    def tasks():
+        yield (-1,)
+        doomed.close()
+        yield (-2,)
+
+    with (
+        start_cluster(1) as doomed,
+        cluster.using_cluster(DaskSpec(scheduler=doomed.scheduler_address, timeout=3)),
+        pytest.raises(OutageError, match="has gone away"),
+    ):
+        list(cluster.starmap(abs, tasks()))
+
+
+def test_a_scheduler_that_is_down_ends_the_build_at_once_and_loses_nothing(tmp_path):
+    before = snapshot(publish(towns(tmp_path)))
+    address = f"tcp://127.0.0.1:{free_ports(1)[0]}"
+    config = towns(tmp_path, dask={"scheduler": address, "timeout": 0.2})
+    assert urbangrid("build", config).code == 0
+    for year in (2020, 2021):
+        write_people(tmp_path, year, seed=1)
+    reply = urbangrid("build", config)
+    assert reply.code == 1
+    assert reply.errors == [f"error: the Dask scheduler at {address} did not answer within 0.2 s"]
+    assert snapshot(tmp_path / "out") == before
+
+
+@pytest.mark.parametrize("address", ["localhost", "http://localhost:8786", "tcp://localhost:99999"])
+def test_a_mistyped_address_is_bad_input(tmp_path, address):
+    reply = urbangrid("build", towns(tmp_path, dask={"scheduler": address}))
+    assert reply.code == 2
+    assert "dask.scheduler: give the scheduler's address as tcp://HOST:PORT" in reply.errors[0]
+
+
+def test_the_project_file_outranks_the_environment(monkeypatch):
+    monkeypatch.setenv(VARIABLE, "tcp://127.0.0.1:1")
+    assert DaskSpec().address == "tcp://127.0.0.1:1"
+    assert DaskSpec(scheduler="tcp://127.0.0.1:2").address == "tcp://127.0.0.1:2"
+    monkeypatch.setenv(VARIABLE, "")
+    assert DaskSpec().address is None

@@ -1,0 +1,79 @@
+"""A real S3 server, SeaweedFS, on loopback. Import both fixtures."""
+
+import json
+import socket
+import subprocess
+import time
+import uuid
+from contextlib import ExitStack
+
+import pytest
+import s3fs
+
+KEY, SECRET = "test-key", "test-secret-of-this-run"
+
+
+def free_ports(count):
+    with ExitStack() as stack:
+        return [
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)
+        ]
+
+
+def wait_until(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return result
+
+
+@pytest.fixture(scope="module")
+def seaweedfs(tmp_path_factory):
+    """Its URL, and a file system on it."""
+    folder = tmp_path_factory.mktemp("s3")
+    user = {"name": "test", "credentials": [{"accessKey": KEY, "secretKey": SECRET}], "actions": ["Admin"]}
+    (folder / "users.json").write_text(json.dumps({"identities": [user]}))
+    names = [f"{part}.port{kind}" for part in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")]
+    ports = dict(zip(names, free_ports(len(names)), strict=True))
+    command = [
+        *("weed", "server", "-s3", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"),
+        *("-dir=.", "-s3.config=users.json", "-s3.localSocket=s3.sock", "-filer.localSocket=filer.sock"),
+        *("-s3.port.iceberg=0", "-master.peers=none", "-master.volumeSizeLimitMB=64", "-volume.max=100"),
+        *(f"-{name}={port}" for name, port in ports.items()),
+    ]
+    url = f"http://127.0.0.1:{ports['s3.port']}"
+    with (
+        (folder / "log").open("w") as log,
+        subprocess.Popen(command, cwd=folder, stdout=log, stderr=log) as server,
+    ):
+
+        def is_listening():
+            assert server.poll() is None, (folder / "log").read_text()
+            with socket.socket() as probe:
+                return probe.connect_ex(("127.0.0.1", ports["s3.port"])) == 0
+
+        try:
+            wait_until(is_listening)
+            files = s3fs.S3FileSystem(endpoint_url=url, key=KEY, secret=SECRET, use_listings_cache=False)
+            files.mkdir("tests")
+            yield url, files
+        finally:
+            server.kill()
+
+
+@pytest.fixture
+def bucket(seaweedfs, monkeypatch, tmp_path):
+    """An empty prefix's URL, with the environment set as a user would set it."""
+    settings = {
+        "AWS_ENDPOINT_URL": seaweedfs[0],
+        "AWS_ACCESS_KEY_ID": KEY,
+        "AWS_SECRET_ACCESS_KEY": SECRET,
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "XDG_STATE_HOME": str(tmp_path / "state"),
+    }
+    for name, value in settings.items():
+        monkeypatch.setenv(name, value)
+    # fsspec would reuse a file system that was made under another test's settings.
+    s3fs.S3FileSystem.clear_instance_cache()
+    return f"s3://tests/{uuid.uuid4().hex}"
