@@ -78,11 +78,10 @@ def snapshot(output):
     return {str(file.relative_to(output)): (file.read_bytes(), file.stat().st_mtime_ns) for file in files}
 
 
-def measure(folder, columns, boundary=None, size=1000, year=2020, grid=None, **sources):
+def measure(folder, columns, boundary=None, size=1000, year=2020, grid=None, offline=True, **sources):
     """Publish one city, by default the one cell of `tests.support.files`. Returns values and provenance."""
     city = {"boundary": boundary or box(), "sources": sources}
-    config = write_project(
-        folder, years=[year], grid=grid or {"cell_size": size}, indicators=columns, cities={"town": city}
-    )
+    settings = {"years": [year], "grid": grid or {"cell_size": size}, "offline": offline}
+    config = write_project(folder, indicators=columns, cities={"town": city}, **settings)
     output = publish(config, tempfile.mkdtemp(dir=folder))
     return indicators(output), provenance(output).loc["town", year]
