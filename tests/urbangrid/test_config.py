@@ -63,6 +63,8 @@ def test_a_city_overrides_sources_key_by_key(tmp_path):
         (CLEAN + "rasters: {population: trees.tif}", "taken by a built-in"),
         ("cities: {}", "years: this key is required"),
         ("years: [2020", "not valid YAML"),
+        (CLEAN.replace("  monaco", "\tmonaco"), "line 3: .*it has a tab"),
+        (CLEAN.replace("years: ", "years:\xa0"), "line 1: .*it has a no-break space"),
         ("", "expected a mapping"),
         (b"\x89PNG\x00\xff", "is not YAML text"),
     ],

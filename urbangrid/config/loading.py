@@ -1,5 +1,6 @@
 """Read a project file, and turn whatever is wrong with it into one message."""
 
+import re
 from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
@@ -60,10 +61,21 @@ def _read_yaml(path: Path) -> Any:
     except OSError as error:
         raise InputError(f"cannot read the project file {path}: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{path}{line}: not valid YAML: {error.problem}") from None
+        raise InputError(f"{path}{_syntax_fault(path, error)}") from None
     except (yaml.YAMLError, RecursionError, ValueError):
         raise InputError(f"{path} is not YAML text; save the project file as UTF-8") from None
+
+
+def _syntax_fault(path: Path, error: yaml.MarkedYAMLError) -> str:
+    """PyYAML's words do not help with blanks that look like spaces, and it may blame a later line."""
+    if not error.problem_mark:
+        return f": not valid YAML: {error.problem}"
+    lines = path.read_text("utf-8", errors="replace").split("\n")[: error.problem_mark.line + 1]
+    for number, line in enumerate(lines, 1):
+        if blank := re.match(r" *(?:[\w-]+:)?([\t\xa0])\s*[^#\s]", line):
+            kind = "tab" if blank[1] == "\t" else "no-break space"
+            return f", line {number}: not valid YAML: it has a {kind}; use plain spaces"
+    return f", line {error.problem_mark.line + 1}: not valid YAML: {error.problem}"
 
 
 def _first_problem(error: ValidationError) -> str:
