@@ -137,7 +137,7 @@ services:
       target: ml
       args: *user
     restart: "no"
-    command: [urbangrid, train, "/project/${URBANGRID_FILE:-urbangrid.yaml}"]
+    command: [urbangrid, train, "/project/${URBANGRID_FILE:-urbangrid.yaml}", --stage, grpo]
     environment: *project
     shm_size: 8gb
     deploy:

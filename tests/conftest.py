@@ -16,6 +16,9 @@ os.environ |= {"DAGSTER_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_TELEMETRY": "1"
 os.environ["URBANGRID_WORKERS"] = "1"
 os.environ.pop("URBANGRID_DASK_SCHEDULER", None)
 os.environ.pop("DAGSTER_HOME", None)
+os.environ.pop("URBANGRID_WEBHOOK_URL", None)
+
+pytest_plugins = ["tests.support.server", "tests.support.s3", "tests.support.catalogue"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")

@@ -6,6 +6,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -79,12 +80,15 @@ def _run(
         "scratch": str(scratch),
     }
     _say(context, f"{stage.name}: starting; its log is {log}")
-    with dg.open_pipes_session(
-        context,
-        dg.PipesFileContextInjector(str(scratch / "context.json")),
-        dg.PipesFileMessageReader(str(scratch / "messages.jsonl")),
-        order,
-    ) as session:
+    with (
+        warnings.catch_warnings(action="ignore", category=dg.PreviewWarning),
+        dg.open_pipes_session(
+            context,
+            dg.PipesFileContextInjector(str(scratch / "context.json")),
+            dg.PipesFileMessageReader(str(scratch / "messages.jsonl")),
+            order,
+        ) as session,
+    ):
         # As arguments, since ssh passes on no environment.
         arguments = [word for pair in session.get_bootstrap_cli_arguments().items() for word in pair]
         process = _start(command(project.training, stage.name, arguments), log)

@@ -44,7 +44,7 @@ def new_year_schedule(loaded: Project, running: bool) -> dg.ScheduleDefinition:
             elif billed := withheld_sources(project, city, year):
                 held += [f"{city} {year}: {withheld_reason(source)}" for source in billed]
             else:
-                requests.append(dg.RunRequest(partition_key=key, tags=run_tags(project.automation)))
+                requests.append(dg.RunRequest(str(key), partition_key=key, tags=run_tags(project.automation)))
         report(context.log, f"{year} was not built everywhere", held)
         return requests or dg.SkipReason("\n".join(held) or f"Every city has {year}, or is building it.")
 

@@ -67,13 +67,13 @@ def write_demo(project_file: Path) -> Path:
         "profile": {
             "regions": {"grid": True, "cities": [town.name for town in TOWNS]},
             "targets": ["population"],
-            "modalities": ["buildings", "poi"],
             "tools": ["nightlight"],
             "gazetteer": "none",
             "corpus": {"sft": 20, "rl": 40},
             "collaboration": {"enabled": False},  # it needs torch
             "ablations": "none",
         },
+        "training": "cpu",
         "cities": cities,
     }
     # The project file comes last, so that it marks the inputs as whole.

@@ -4,7 +4,6 @@ from sources.registry import PROVIDERS
 from tests.support.files import write_raster
 from tests.support.manual import blocks, commands
 from tests.support.projects import measure, urbangrid
-from tests.support.server import server  # noqa: F401
 
 MONACO = {
     "monaco.geojson": "boundaries/monaco.geojson",
@@ -25,7 +24,7 @@ def test_a_first_city_from_its_own_files(reference, tmp_path, monkeypatch):
     assert (tmp_path / "monaco/report/index.html").exists()
 
 
-def test_the_example_provider_fills_a_column(server, tmp_path, monkeypatch):  # noqa: F811
+def test_the_example_provider_fills_a_column(server, tmp_path, monkeypatch):
     example = {}
     for block in blocks("docs/extending.md", "python"):
         exec(block, example)

@@ -20,7 +20,7 @@ from pipelines.cli import build
 from sources.download import Client, Service
 from tests.support.projects import indicators, provenance, publish, snapshot, urbangrid, write_project
 from tests.support.replicas import SINUSOIDAL, geotiff, place, serve_geofabrik, serve_modis, serve_odiac
-from tests.support.server import LOGIN_PAGE, Reply, Server, server  # noqa: F401
+from tests.support.server import LOGIN_PAGE, Reply, Server
 from urbangrid.config import load_project, parse_project
 from urbangrid.config.providers import SERVICES
 
@@ -36,7 +36,7 @@ def _in_own_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def replicas(server):  # noqa: F811
+def replicas(server):
     server.stand_in_for(*SERVICES)
     return server
 
@@ -125,7 +125,7 @@ def test_a_provider_that_is_down_fails_its_source_alone_and_the_next_build_retri
     assert [(pool.slot_count, pool.active_slot_count) for pool in pools] == [(1, 1)]
 
 
-def test_with_no_network_a_build_by_name_says_so_and_saves_nothing(server, monkeypatch):  # noqa: F811
+def test_with_no_network_a_build_by_name_says_so_and_saves_nothing(server, monkeypatch):
     with Server() as gone:
         monkeypatch.setenv("URBANGRID_URL_NOMINATIM", gone.url)
     reply = urbangrid("build", "--place", "Tallinn", "--years", "2018-2024")
@@ -138,7 +138,9 @@ def test_with_no_network_a_build_by_name_says_so_and_saves_nothing(server, monke
 def builds(monkeypatch):
     """What would have been built."""
     started = []
-    monkeypatch.setattr(build, "build_and_report", lambda _, cities, years: started.append((cities, years)))
+    monkeypatch.setattr(
+        build, "build_and_report", lambda _, cities, years, __: started.append((cities, years))
+    )
     return started
 
 
@@ -301,7 +303,7 @@ def test_the_doctor_says_which_providers_work(replicas, monkeypatch):
     assert replicas.bytes_sent < 20_000
 
 
-def test_the_cache_is_listed_and_pruned_by_last_use(server, tmp_path):  # noqa: F811
+def test_the_cache_is_listed_and_pruned_by_last_use(server, tmp_path):
     server.route("/*", b"x" * 2000)
     client = Client(parse_project({"years": 2020}, tmp_path), Service("zenodo", server.url))
     old, used, busy = (client.get(name).download() for name in ("old", "used", "busy"))

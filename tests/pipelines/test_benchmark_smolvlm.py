@@ -2,18 +2,16 @@
 
 import json
 import shutil
-import socket
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
-import httpx
 import pandas as pd
 import pytest
 import yaml
 
+from tests.support.processes import free_ports, wait_for_port
 from tests.support.projects import urbangrid, write_project
 
 pytestmark = pytest.mark.slow
@@ -45,19 +43,11 @@ def replies(config, name, *flags):
 
 @contextmanager
 def served(folder):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    [port] = free_ports(1)
     command = [Path(sys.executable).with_name("transformers"), "serve", folder, "--host", "127.0.0.1"]
     with subprocess.Popen([*command, "--port", str(port), "--device", "cpu", "--dtype", "float32"]) as server:
         try:
-            for _ in range(600):
-                assert server.poll() is None
-                try:
-                    httpx.get(f"http://127.0.0.1:{port}/health", trust_env=False)
-                    break
-                except httpx.TransportError:
-                    time.sleep(0.5)
+            wait_for_port(server, port)
             yield f"http://127.0.0.1:{port}/v1"
         finally:
             server.kill()

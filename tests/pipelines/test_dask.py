@@ -9,17 +9,15 @@ from distributed import LocalCluster, WorkerPlugin
 
 import urbangrid as library
 from sources.imagery.satellite import composite
-from tests.sources.imagery.test_stac import WITH_OFFSET, baseline, catalogue, online  # noqa: F401
+from tests.support.catalogue import WITH_OFFSET, baseline, online
+from tests.support.processes import free_ports
 from tests.support.projects import publish, snapshot, urbangrid
-from tests.support.s3 import free_ports
-from tests.support.server import server  # noqa: F401
 from tests.support.towns import clean_tables, tables, towns, write_people
 from urbangrid import cluster
 from urbangrid.config.dask import DaskSpec
 from urbangrid.errors import OutageError
 from urbangrid.indicators import zonal
 
-# ruff: noqa: F811
 VARIABLE = "URBANGRID_DASK_SCHEDULER"
 
 

@@ -11,8 +11,8 @@ from pathlib import Path
 import duckdb
 import pytest
 
+from tests.support.processes import wait_for
 from tests.support.projects import publish, urbangrid
-from tests.support.s3 import bucket, seaweedfs, wait_until  # noqa: F401
 from tests.support.towns import clean_tables, start_build, tables, towns, write_people
 from urbangrid.store import Store
 from urbangrid.tables import read_indicators
@@ -72,7 +72,7 @@ def test_two_builds_of_one_partition_at_once(tmp_path):
     # Both have found the partition stale and started its run before either may write.
     with store.lock("a", 2020):
         builds = [start_build(config), start_build(config)]
-        wait_until(lambda: sum(b"a|2020" in log.read_bytes() for log in runs.glob("*-*.db-wal")) == 2)
+        wait_for(lambda: sum(b"a|2020" in log.read_bytes() for log in runs.glob("*-*.db-wal")) == 2)
     for build in builds:
         errors = build.communicate()[1]
         assert build.returncode == 0, errors
@@ -80,7 +80,7 @@ def test_two_builds_of_one_partition_at_once(tmp_path):
 
 
 def rebuild_while(read, folder, output):
-    """Publish two versions in turn. Returns what `read` gave for each alone, and all that it saw meanwhile."""
+    """Publish two versions in turn. Returns what `read` gave for each, and all that it saw meanwhile."""
     config, versions = towns(folder, years=[2020], indicators=["population"], output=output), []
     for seed in (0, 1):
         write_people(folder, 2020, seed)
@@ -98,7 +98,7 @@ def rebuild_while(read, folder, output):
             for seed in (0, 1) * 3:
                 write_people(folder, 2020, seed)
                 publish(config)
-                wait_until(lambda: reader.done() or seen[-1:] == [versions[seed]])  # noqa: B023
+                wait_for(lambda: reader.done() or seen[-1:] == [versions[seed]])  # noqa: B023
         finally:
             done.set()
         reader.result()
@@ -117,7 +117,7 @@ def test_a_query_during_a_rebuild_sees_the_old_table_or_the_new(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_reader_of_a_bucket_sees_values_with_their_own_provenance(tmp_path, bucket):  # noqa: F811
+def test_a_reader_of_a_bucket_sees_values_with_their_own_provenance(tmp_path, bucket):
     def read():
         table, footer = read_indicators(Store(bucket), "a", 2020)
         return sum(table["population"].to_pylist()), footer.records["population"].sha256

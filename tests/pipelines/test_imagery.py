@@ -8,7 +8,7 @@ from PIL import Image
 
 from tests.support.imagery import flat, manifest, town, write_photos, write_scene
 from tests.support.projects import indicators, urbangrid
-from tests.support.server import Reply, server  # noqa: F401
+from tests.support.server import Reply
 from urbangrid.imagery.reflectance import true_colour
 
 
@@ -31,7 +31,7 @@ def test_bolzano_has_chips_of_its_own_pixels_and_ndvi_equal_to_a_direct_computat
         assert np.abs(centres - true_colour(red / 1e4)).mean() < 4
 
 
-def test_images_are_summarized_built_once_and_kept_when_a_provider_fails(server, tmp_path):  # noqa: F811
+def test_images_are_summarized_built_once_and_kept_when_a_provider_fails(server, tmp_path):
     write_scene(tmp_path / "s.tif", flat(9, 99, 9), "uint8")
     write_photos(tmp_path / "photos", {"a.jpg": (100, 100, "red"), "b.jpg": (200, 200, "blue")})
     (tmp_path / "photos/b.jpg").write_bytes(b"not a photo")

@@ -7,14 +7,12 @@ import s3fs
 from sources.download import Client, Service
 from tests.support.profiles import small_project
 from tests.support.projects import urbangrid
-from tests.support.s3 import SECRET, bucket, seaweedfs  # noqa: F401
-from tests.support.server import server  # noqa: F401
+from tests.support.s3 import SECRET
 from tests.support.towns import clean_tables, start_build, tables, towns, write_people
 from urbangrid.config import parse_project
 from urbangrid.errors import ProviderError
 from urbangrid.store import Store
 
-# ruff: noqa: F811
 pytestmark = pytest.mark.slow
 
 
@@ -58,7 +56,9 @@ def test_a_store_sees_what_another_process_publishes(bucket, seaweedfs):
 @pytest.mark.parametrize("footer_bytes", [10, 500_000])
 def test_the_footer_of_a_large_object_is_read(bucket, footer_bytes):
     store, metadata = Store(bucket), {b"note": b"x" * footer_bytes}
-    store.publish_table("t.parquet", pa.table({"n": [hash(str(n)) for n in range(50_000)]}, metadata=metadata))
+    store.publish_table(
+        "t.parquet", pa.table({"n": [hash(str(n)) for n in range(50_000)]}, metadata=metadata)
+    )
     assert store.read_footer("t.parquet") == metadata
     assert store.read_footer("absent.parquet") == {}
 

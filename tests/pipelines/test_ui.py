@@ -1,7 +1,8 @@
 import pandas as pd
 import pytest
 
-from tests.support.browser import browser_page, served_ui, wait_for
+from tests.support.browser import browser_page, served_ui
+from tests.support.processes import wait_for
 from tests.support.projects import indicators, snapshot, urbangrid, write_project
 
 

@@ -1,44 +1,28 @@
 """The Dagster UI, served by `urbangrid ui` and opened in headless Chromium."""
 
 import shutil
-import socket
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
 
 import psutil
 from playwright.sync_api import sync_playwright
 
+from tests.support.processes import family_of, free_ports, wait_for_port
+
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
 
-def wait_for(condition, seconds=180):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.5)
-    return result
-
-
 @contextmanager
-def served_ui(config, folder):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-
-    def is_listening():
-        assert server.poll() is None
-        with socket.socket() as client:
-            return client.connect_ex(("127.0.0.1", port)) == 0
-
-    command = [sys.executable, "-P", "-m", "pipelines", "ui", str(config), "--port", str(port)]
-    with subprocess.Popen(command, cwd=folder) as server:
+def served_ui(config, folder, program=(sys.executable, "-P", "-m", "pipelines"), environment=None):
+    [port] = free_ports(1)
+    command = [*program, "ui", str(config), "--port", str(port)]
+    with subprocess.Popen(command, cwd=folder, env=environment) as server:
         try:
-            wait_for(is_listening)
+            wait_for_port(server, port)
             yield f"http://127.0.0.1:{port}"
         finally:
-            family = [psutil.Process(server.pid), *psutil.Process(server.pid).children(recursive=True)]
+            family = family_of(server)
             server.terminate()
             for survivor in psutil.wait_procs(family, timeout=20)[1]:
                 survivor.kill()

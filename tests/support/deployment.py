@@ -8,16 +8,13 @@ import json
 import os
 import re
 import shutil
-import socket
 import subprocess
 import sys
 import tempfile
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
-import psutil
-
-from tests.support.browser import wait_for
+from tests.support.processes import free_ports, kill_family, wait_for
 
 ROOT = Path(__file__).parents[2]
 _PORTS = ("3000", "4000", "5432", "8786", "8787", "8788")
@@ -64,9 +61,7 @@ class Deployment:
         self.folder, self.date_file = folder, folder / "date"
         self.services = json.loads(compose_config(folder, **variables).stdout)["services"]
         self.processes = {}
-        with ExitStack() as stack:
-            probes = {port: stack.enter_context(socket.create_server(("127.0.0.1", 0))) for port in _PORTS}
-            self.ports = {port: str(probe.getsockname()[1]) for port, probe in probes.items()}
+        self.ports = dict(zip(_PORTS, map(str, free_ports(len(_PORTS))), strict=True))
         for name in (*_FOLDERS, "site"):
             (folder / name).mkdir(exist_ok=True)
         dockerfile = (ROOT / "Dockerfile").read_text().replace("\\\n", "")
@@ -105,15 +100,7 @@ class Deployment:
 
     def kill(self, service):
         """As when its container stops: the processes that it started go too."""
-        process = self.processes.pop(service)
-        with suppress(psutil.NoSuchProcess):
-            for member in [
-                psutil.Process(process.pid),
-                *psutil.Process(process.pid).children(recursive=True),
-            ]:
-                with suppress(psutil.NoSuchProcess):
-                    member.kill()
-        process.wait()
+        kill_family(self.processes.pop(service))
 
     @contextmanager
     def up(self):

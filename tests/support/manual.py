@@ -17,7 +17,7 @@ def blocks(page, language):
 
 
 def commands(page):
-    """The arguments of each `urbangrid` command, with its optional flags, without comments and redirections."""
+    """The arguments of each `urbangrid` command, with optional flags and without redirections."""
     found = []
     for block in blocks(page, "sh"):
         lines = block.replace("\\\n", "").splitlines()

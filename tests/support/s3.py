@@ -1,31 +1,15 @@
-"""A real S3 server, SeaweedFS, on loopback. Import both fixtures."""
+"""A real S3 server, SeaweedFS, on loopback."""
 
 import json
-import socket
 import subprocess
-import time
 import uuid
-from contextlib import ExitStack
 
 import pytest
 import s3fs
 
+from tests.support.processes import free_ports, wait_for_port
+
 KEY, SECRET = "test-key", "test-secret-of-this-run"
-
-
-def free_ports(count):
-    with ExitStack() as stack:
-        return [
-            stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)
-        ]
-
-
-def wait_until(condition, seconds=180):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.02)
-    return result
 
 
 @pytest.fixture(scope="module")
@@ -47,14 +31,8 @@ def seaweedfs(tmp_path_factory):
         (folder / "log").open("w") as log,
         subprocess.Popen(command, cwd=folder, stdout=log, stderr=log) as server,
     ):
-
-        def is_listening():
-            assert server.poll() is None, (folder / "log").read_text()
-            with socket.socket() as probe:
-                return probe.connect_ex(("127.0.0.1", ports["s3.port"])) == 0
-
         try:
-            wait_until(is_listening)
+            wait_for_port(server, ports["s3.port"])
             files = s3fs.S3FileSystem(endpoint_url=url, key=KEY, secret=SECRET, use_listings_cache=False)
             files.mkdir("tests")
             yield url, files

@@ -1,7 +1,5 @@
 """A real HTTP server on loopback that replays a provider's replies, and its faults.
 
-from tests.support.server import Reply, server  # the fixture
-
 server.route("/search", {"features": []})               # JSON
 server.route("/tiles/*", lambda call: Reply(png))       # a function of the call
 server.route("/a.tif", Reply(status=503), Path("a.tif"))  # in turn; the last one repeats

@@ -57,17 +57,23 @@ def connect(published: Published) -> duckdb.DuckDBPyConnection:
 @contextmanager
 def answering(published: Published, sql: str) -> Iterator[duckdb.DuckDBPyRelation | None]:
     """The last statement's rows, if it has any. They are computed as they are read, within the block."""
+    if _installs_extension(sql):
+        raise InputError("`query` downloads no extension; LOAD works for one that is installed")
     try:
         with connect(published) as connection:
-            if not (statements := connection.extract_statements(sql)):
+            if not connection.extract_statements(sql):
                 raise InputError("the query is empty")
-            for statement in statements:
-                start = duckdb.tokenize(statement.query)[0][0]
-                if re.match(r"(?i)install|force|update\s+extensions", statement.query[start:]):
-                    raise InputError("`query` downloads no extension; LOAD works for one that is installed")
             yield connection.sql(sql)
     except duckdb.Error as error:
         raise InputError(_explained(str(error), published)) from None
+
+
+def _installs_extension(sql: str) -> bool:
+    """By the first word or sign of each token, whose offsets count bytes."""
+    raw, word = sql.encode().lower(), re.compile(rb"\w+|.?", re.DOTALL)
+    starts = (start for start, kind in duckdb.tokenize(sql) if kind != duckdb.token_type.comment)
+    outline = b" ".join(found[0] for start in starts if (found := word.match(raw, start)))
+    return bool(re.search(rb"(^|; )(explain |analy[sz]e |force )*(install|update extensions)\b", outline))
 
 
 def _explained(message: str, published: Published) -> str:

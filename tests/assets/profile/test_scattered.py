@@ -8,7 +8,6 @@ import yaml
 
 from tests.support.profiles import make, write_geonames, write_raster
 from tests.support.projects import write_project
-from tests.support.server import server  # noqa: F401
 from urbangrid.config import load_project
 from urbangrid.config.loading import PRESETS
 from urbangrid.profile import files
@@ -35,7 +34,7 @@ def overpass(call):
     return {"version": 0.6, "osm3s": {"timestamp_osm_base": "2026-01-01T00:00:00Z"}, "elements": [cafe]}
 
 
-def test_scattered_points_cost_one_mosaic_and_a_small_query_each(server, tmp_path):  # noqa: F811
+def test_scattered_points_cost_one_mosaic_and_a_small_query_each(server, tmp_path):
     server.stand_in_for("worldpop", "overpass", "geofabrik")
     mosaic = write_raster(
         tmp_path / "world.tif", np.random.default_rng(0).uniform(1, 9, (90, 180)), -180, 90, 2
@@ -66,7 +65,7 @@ def test_scattered_points_cost_one_mosaic_and_a_small_query_each(server, tmp_pat
     assert len(server.calls) == 32
 
 
-def test_the_preset_samples_the_papers_mosaic_and_holds_four_countries_out(server, tmp_path):  # noqa: F811
+def test_the_preset_samples_the_papers_mosaic_and_holds_four_countries_out(server, tmp_path):
     server.stand_in_for("worldpop")
     mosaic = write_raster(tmp_path / "world.tif", np.ones((120, 360)), -180, 60, 1)
     server.route("/worldpop/Global_2000_2020/2020/0_Mosaicked/ppp_2020_1km_Aggregated.tif", mosaic)

@@ -12,12 +12,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.support.browser import wait_for
 from tests.support.deployment import Deployment, compose_config
 from tests.support.files import box, write_raster
+from tests.support.processes import wait_for
 from tests.support.projects import indicators, provenance, publish, snapshot, urbangrid, write_project
 from tests.support.replicas import geotiff, serve_odiac
-from tests.support.server import server  # noqa: F401
 from urbangrid import clock
 
 pytestmark = pytest.mark.slow
@@ -41,7 +40,7 @@ def test_compose_publishes_only_the_ui_and_only_on_loopback(tmp_path):
 
 
 @pytest.fixture
-def deployment(tmp_path, server):  # noqa: F811
+def deployment(tmp_path, server):
     """Two synthetic towns, built and benchmarked on the last New Year's Eve."""
     server.stand_in_for("odiac")
     made = Deployment(
@@ -74,7 +73,7 @@ def deployment(tmp_path, server):  # noqa: F811
         yield made
 
 
-def test_a_new_year_and_a_late_source_arrive_by_themselves(deployment, server):  # noqa: F811
+def test_a_new_year_and_a_late_source_arrive_by_themselves(deployment, server):
     out, released = deployment.folder / "project/out", threading.Event()
     # The provider answers the daemon's first question only once the test has seen the year without it.
     server.route("/odiac/*", lambda call: released.wait(900) and server.answer(call))
@@ -99,7 +98,7 @@ def test_a_new_year_and_a_late_source_arrive_by_themselves(deployment, server): 
         assert not runs()
 
         deployment.date_file.unlink()
-        wait_for(refreshes, 400)
+        wait_for(refreshes, 400, pause=1)
         assert {run.tags["dagster/partition"] for run in runs(schedule_name="new_year")} == {
             f"a|{YEAR}",
             f"b|{YEAR}",
@@ -114,9 +113,9 @@ def test_a_new_year_and_a_late_source_arrive_by_themselves(deployment, server): 
         assert provenance(out).loc["a", YEAR, "co2_tc_month"]["status"] == "not_yet_published"
 
         before, table, origins = snapshot(out), indicators(out), provenance(out)
-        serve_odiac(server, YEAR, {7: geotiff((14, 59, 16, 61), 3)}, release=YEAR + 1)
+        serve_odiac(server, YEAR, dict.fromkeys((7, 12), geotiff((14, 59, 16, 61), 3)), release=YEAR + 1)
         released.set()
-        wait_for(lambda: refreshes() == 2, 400)
+        wait_for(lambda: refreshes() == 2, 400, pause=1)
         [fill] = [run for run in runs(sensor_name="late_sources") if run.asset_selection]
         assert {key.to_user_string() for key in fill.asset_selection} == {"measures/co2", "indicators"}
         changed = {name for name, file in snapshot(out).items() if file != before[name]}

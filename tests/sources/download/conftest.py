@@ -1,12 +1,11 @@
 import pytest
 
 from sources.download import Client, Service
-from tests.support.server import server  # noqa: F401
 from urbangrid.config import parse_project
 
 
 @pytest.fixture
-def connect(server, tmp_path):  # noqa: F811
+def connect(server, tmp_path):
     def client(service=None, **content):
         project = parse_project({"years": 2020} | content, tmp_path)
         return Client(project, service or Service("test", server.url))

@@ -11,7 +11,7 @@ from sources.imagery.street.panoramax import Panoramax
 from sources.imagery.street.positions import read_positions
 from tests.support.imagery import EAST_CELL, WEST_CELL, build_images, lonlat, picture, town, write_photos
 from tests.support.projects import write_project
-from tests.support.server import Reply, server  # noqa: F401
+from tests.support.server import Reply
 from urbangrid.errors import InputError
 from urbangrid.provenance import Status
 
@@ -78,7 +78,7 @@ def test_a_doubtful_row_is_named(tmp_path, row, message):
         read_positions(tmp_path / "t.csv")
 
 
-def test_panoramax_reads_a_real_reply_and_splits_a_full_box(server, tmp_path, reference, monkeypatch):  # noqa: F811
+def test_panoramax_reads_a_real_reply_and_splits_a_full_box(server, tmp_path, reference, monkeypatch):
     monkeypatch.setattr(Panoramax, "page_size", 1)
     [feature] = json.loads(next((reference / "data/street/api").glob("*.json")).read_text())["features"]
     feature["assets"]["sd"]["href"] = server.route("/sd.jpg", picture(size=(200, 100)))
@@ -95,7 +95,7 @@ def test_panoramax_reads_a_real_reply_and_splits_a_full_box(server, tmp_path, re
     assert sum(inside(call, 7.731916, 48.50179) for call in server.calls_to("*/search")) == 4
 
 
-def test_mapillary_reads_every_page_and_caches_by_request(server, tmp_path, monkeypatch):  # noqa: F811
+def test_mapillary_reads_every_page_and_caches_by_request(server, tmp_path, monkeypatch):
     places = [lonlat(100 + n / 10, 100) for n in range(60)]
     photos = [
         {
@@ -136,7 +136,7 @@ def test_mapillary_reads_every_page_and_caches_by_request(server, tmp_path, monk
     assert len(server.calls_to("*/images")) > searches
 
 
-def test_google_pays_only_for_the_years_panoramas_within_the_cap(server, tmp_path, monkeypatch):  # noqa: F811
+def test_google_pays_only_for_the_years_panoramas_within_the_cap(server, tmp_path, monkeypatch):
     def metadata(call):
         lat, lng = map(float, call.query["location"].split(","))
         return {

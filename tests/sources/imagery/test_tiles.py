@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw
 from sources.imagery.access import this_year
 from tests.support.imagery import build_images, images, lonlat, picture, pixels, town
 from tests.support.projects import write_project
-from tests.support.server import Reply, server  # noqa: F401
+from tests.support.server import Reply
 from urbangrid.errors import InputError
 from urbangrid.provenance import Status
 
@@ -41,7 +41,7 @@ def dot(config, chip):
 
 
 @pytest.mark.parametrize(("zoom", "used"), [(None, 16), (14, 14), (17, 17)])
-def test_tiles_are_stitched_in_place_and_each_is_fetched_once(server, tmp_path, zoom, used):  # noqa: F811
+def test_tiles_are_stitched_in_place_and_each_is_fetched_once(server, tmp_path, zoom, used):
     server.route("/2020/*", zxy)
     config = town(
         tmp_path, offline=False, satellite={"path": server.url + "/{year}/{z}/{x}/{y}.png", "zoom": zoom}
@@ -54,7 +54,7 @@ def test_tiles_are_stitched_in_place_and_each_is_fetched_once(server, tmp_path, 
     assert "terms" in images(config, "satellite").terms()
 
 
-def test_a_cell_on_the_antimeridian_is_whole(server, tmp_path):  # noqa: F811
+def test_a_cell_on_the_antimeridian_is_whole(server, tmp_path):
     server.route("/*", picture())
     satellite = {"path": server.url + "/{z}/{x}/{y}", "zoom": 13, "size": 32}
     city = {"boundary": [179.999, -16.801, -179.999, -16.8], "sources": {"satellite": satellite}}
@@ -63,7 +63,7 @@ def test_a_cell_on_the_antimeridian_is_whole(server, tmp_path):  # noqa: F811
     assert {numbers(call)[1] for call in server.calls} == {0, 8191}
 
 
-def test_a_corrupt_tile_is_skipped_and_counted_and_a_key_stays_secret(server, tmp_path, monkeypatch):  # noqa: F811
+def test_a_corrupt_tile_is_skipped_and_counted_and_a_key_stays_secret(server, tmp_path, monkeypatch):
     server.route("/*", picture(kind="PNG")[:60], Reply(status=404), zxy)
     satellite = {"path": server.url + "/{z}/{x}/{y}", "key_parameter": "apikey"}
     config = town(tmp_path, offline=False, satellite=satellite)
@@ -83,14 +83,14 @@ def test_a_corrupt_tile_is_skipped_and_counted_and_a_key_stays_secret(server, tm
         ({"path": "/{z}/{x}/{row}"}, "{z}, {x} and {y}"),
     ],
 )
-def test_bad_input_is_refused_before_any_request(server, tmp_path, satellite, message):  # noqa: F811
+def test_bad_input_is_refused_before_any_request(server, tmp_path, satellite, message):
     config = town(tmp_path, offline=False, satellite=satellite | {"path": server.url + satellite["path"]})
     with pytest.raises(InputError, match=message):
         build_images(config, "satellite")
     assert not server.calls
 
 
-def test_wayback_takes_the_years_last_release_and_the_true_capture_date(server, tmp_path):  # noqa: F811
+def test_wayback_takes_the_years_last_release_and_the_true_capture_date(server, tmp_path):
     server.stand_in_for("wayback")
     releases = {
         number: {
@@ -110,7 +110,7 @@ def test_wayback_takes_the_years_last_release_and_the_true_capture_date(server, 
     assert not chips[0].redistributable
 
 
-def test_google_needs_a_key_serves_this_year_alone_and_is_capped(server, tmp_path, monkeypatch):  # noqa: F811
+def test_google_needs_a_key_serves_this_year_alone_and_is_capped(server, tmp_path, monkeypatch):
     def build(year, **options):
         satellite = {"provider": "google", "zoom": 15} | options
         return build_images(town(tmp_path, year, offline=False, satellite=satellite), "satellite")

@@ -3,14 +3,13 @@ import pytest
 
 from sources.profile.geonames import open_gazetteer
 from tests.support.profiles import write_geonames
-from tests.support.server import server  # noqa: F401
 from urbangrid.config import parse_project
 from urbangrid.errors import InputError
 
 TOWNS = [('"Old" Town', 17.0, -22.5, "NA"), ("Hill", 17.0, -22.4, "NA"), ("Ōme", 139.2, 35.8, "JP")]
 
 
-def test_addresses_come_from_four_files_fetched_once(server, tmp_path):  # noqa: F811
+def test_addresses_come_from_four_files_fetched_once(server, tmp_path):
     server.stand_in_for("geonames")
     for file in write_geonames(tmp_path / "names", TOWNS).iterdir():
         server.route(f"/geonames/{file.name}", file)

@@ -1,7 +1,7 @@
 import pytest
 
 from sources.profile.search import open_search
-from tests.support.server import Reply, server  # noqa: F401
+from tests.support.server import Reply
 from urbangrid.config import parse_project
 from urbangrid.config.profile import SearchSpec
 from urbangrid.errors import InputError, ProviderError
@@ -15,7 +15,7 @@ def search(home, offline=False, **spec):
     return open_search(SearchSpec(**spec), project)
 
 
-def test_wikipedia_is_asked_once_and_then_answers_offline(server, tmp_path):  # noqa: F811
+def test_wikipedia_is_asked_once_and_then_answers_offline(server, tmp_path):
     server.stand_in_for("wikipedia")
     server.route("/wikipedia/w/api.php", {"query": {"search": [HIT]}})
     found = search(tmp_path)("insource:/San/ Rafael & co")
@@ -26,7 +26,7 @@ def test_wikipedia_is_asked_once_and_then_answers_offline(server, tmp_path):  # 
         search(tmp_path, offline=True)("Novato")
 
 
-def test_an_error_inside_a_200_is_not_kept_as_no_results(server, tmp_path):  # noqa: F811
+def test_an_error_inside_a_200_is_not_kept_as_no_results(server, tmp_path):
     server.stand_in_for("wikipedia")
     server.route("/wikipedia/w/api.php", {"error": {"code": "busy"}}, {"query": {"search": [HIT]}})
     with pytest.raises(ProviderError, match="busy"):
@@ -34,7 +34,7 @@ def test_an_error_inside_a_200_is_not_kept_as_no_results(server, tmp_path):  # n
     assert len(search(tmp_path)("Rafael")) == 1
 
 
-def test_searxng(server, tmp_path):  # noqa: F811
+def test_searxng(server, tmp_path):
     hits = [{"title": "A", "url": "a", "content": "first"}, {"title": "B", "url": "b"}, {"title": "C"}]
     server.route("/search", {"results": hits}, Reply(status=403))
     ask = search(tmp_path, searxng=server.url, results=2)

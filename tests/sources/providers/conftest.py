@@ -8,14 +8,13 @@ import pytest
 from assets.build.partition import Partition
 from assets.build.workspace import Workspace
 from tests.support.projects import write_project
-from tests.support.server import server  # noqa: F401
 from urbangrid import clock
 from urbangrid.config import load_project
 from urbangrid.config.providers import SERVICES
 
 
 @pytest.fixture(autouse=True)
-def _replicas(server, monkeypatch):  # noqa: F811
+def _replicas(server, monkeypatch):
     server.stand_in_for(*SERVICES)
     monkeypatch.delenv("CDSE_USERNAME", raising=False)
     monkeypatch.setattr(clock, "today", lambda: date(2026, 6, 1))

@@ -1,0 +1,82 @@
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pytest
+import rasterio
+from exactextract import exact_extract
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.support.outputs import coast, row_of_cells
+from tests.support.projects import indicators, publish, urbangrid, write_project
+from urbangrid.analysis.published import Published
+from urbangrid.analysis.summaries import SUMMARIES_FILE, gini, summarize
+
+KEY = ["year", "indicator", "statistic"]
+
+
+def reported(*arguments, output):
+    reply = urbangrid("report", *arguments, "--output", output)
+    assert reply.code == 0, reply.err
+    return pd.read_parquet(output / SUMMARIES_FILE).set_index(KEY), reply
+
+
+def test_figures_by_hand(output):
+    rows = summarize(Published(output)).to_pandas().set_index(KEY)
+    walks, people = np.array([0.7, 0.3, 1.3]), np.array([10, 30, 60])
+    expected = {
+        ("population", "total"): 100,
+        ("no2_ugm3", "area_mean"): 10,
+        ("no2_ugm3", "population_mean"): (10 * 8 + 30 * 12) / 40,
+        ("no2_ugm3", "share_above_who"): 30 / 40,
+        ("dist_supermarket_km", "population_mean"): walks @ people / 100,
+        ("dist_supermarket_km", "share_within_500m"): 0.3,
+        ("dist_supermarket_km", "share_within_1km"): 0.4,
+    }
+    assert {key: rows["value"][2020, *key] for key in expected} == pytest.approx(expected, rel=0.005)
+    assert rows["coverage"][2020, "no2_ugm3", "share_above_who"] == pytest.approx(0.4)
+    growth = rows.loc[2021, "population", "total"]
+    assert (growth["since"], growth["change"]) == (2020, pytest.approx(100, rel=0.001))
+
+
+@given(st.lists(st.tuples(st.floats(0.01, 10), st.floats(0.01, 100)), min_size=1, max_size=8))
+def test_gini_is_half_the_relative_mean_difference(pairs):
+    values, weights = np.array(pairs).T
+    shares = weights / weights.sum()
+    difference = shares @ np.abs(values[:, None] - values) @ shares
+    assert gini(values, weights) == pytest.approx(difference / (2 * values @ shares), abs=1e-9)
+
+
+def test_no_change_spans_two_series(tmp_path):
+    config = row_of_cells(tmp_path, years=[2020], indicators=["population"])
+    publish(config)
+    newer = {"population": {"path": "people_{year}.tif", "series": "another model"}}
+    output = publish(row_of_cells(tmp_path, years=[2021], indicators=["population"], sources=newer))
+    assert summarize(Published(output))["change"].to_pylist() == [None, None]
+
+
+def test_a_coast_keeps_its_people(tmp_path):
+    output = publish(config := coast(tmp_path))
+    [cell] = indicators(output).itertuples()
+    assert cell.population * cell.inside_share == pytest.approx(50, rel=0.001)
+    total = reported(config, output=output)[0].loc[2020, "population", "total"]
+    assert (total["value"], total["basis"]) == (pytest.approx(100, rel=0.001), "clipped")
+
+
+def test_without_the_sources_edge_cells_count_whole_and_say_so(tmp_path):
+    rows, reply = reported(output=publish(coast(tmp_path)))
+    assert rows["basis"].tolist() == ["whole cells"]
+    assert "edge cells are counted whole" in reply.err
+
+
+def test_las_palmas_has_the_people_inside_its_boundary(reference, tmp_path):
+    boundary = reference / "data/boundaries/las_palmas_municipality.geojson"
+    people = reference / "data/population/esp_ppp_2020_1km_Aggregated_UNadj.tif"
+    city = {"boundary": str(boundary), "sources": {"population": str(people)}}
+    config = write_project(tmp_path, indicators=["population"], cities={"las-palmas": city})
+    rows, _ = reported(config, output=publish(config))
+    with rasterio.open(people) as raster:
+        direct = exact_extract(raster, gpd.read_file(boundary), "sum", output="pandas")["sum"].sum()
+    cells = indicators(tmp_path / "out")
+    assert rows["value"][2020, "population", "total"] == pytest.approx(direct, rel=0.001)
+    assert (cells["population"] * cells["inside_share"]).sum() < 0.97 * direct
