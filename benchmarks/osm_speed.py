@@ -1,6 +1,6 @@
 """Time UrbanWell's seven OSM indicators on a city-sized extract: urbangrid against the usual ways.
 
-Usage: URBANGRID_REFERENCE=... python benchmarks/osm_speed.py [N]
+Usage: URBANGRID_REFERENCE=... python -m benchmarks.osm_speed [N]
 
 The extract is the Helsinki sample repeated on an N x N lattice (default 12, 69 MB). Every method runs as a
 new process, so start-up counts for all of them.
@@ -10,41 +10,19 @@ import json
 import os
 import subprocess
 import sys
-import time
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
 import yaml
 
+from benchmarks.costs import Cost, run
 from sources.demo.helsinki import helsinki_extract
 
 COLUMNS = [
     *("road_length_km", "road_density_km_km2", "dist_restaurant_km", "dist_supermarket_km"),
     *("economic_diversity", "land_use_class", "land_use_diversity"),
 ]
-
-
-@dataclass
-class Cost:
-    seconds: float
-    cpu_seconds: float
-    peak_mb: float
-
-
-def run(*arguments: object) -> Cost:
-    """Peak memory is that of the largest process."""
-    # pyrosm keeps what it has read in the temporary folder, which would serve the next method.
-    with TemporaryDirectory() as scratch:
-        command, environment = [sys.executable, *map(str, arguments)], os.environ | {"TMPDIR": scratch}
-        start = time.perf_counter()
-        child = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment)
-        _, status, usage = os.wait4(child.pid, 0)
-        seconds = time.perf_counter() - start
-    if status:
-        raise SystemExit(f"{arguments} failed")
-    return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
 
 def build(folder: Path, name: str, extract: Path, box: list[float], cell_size: int = 1280) -> Cost:

@@ -13,7 +13,7 @@ storage:
 
 # The code server writes each run's stdout and stderr here, and the webserver shows them.
 compute_logs:
-  module: dagster
+  module: dagster._core.storage.local_compute_log_manager
   class: LocalComputeLogManager
   config:
     base_dir: {env: URBANGRID_LOGS}

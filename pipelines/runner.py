@@ -1,18 +1,20 @@
 """Run jobs in this process, recorded in the same instance as runs from the UI."""
 
-from collections.abc import Sequence
-from contextlib import ExitStack
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from types import TracebackType
 from typing import Any, Self
 
 import dagster as dg
+from sqlalchemy.exc import OperationalError
 
 from assets.build.workspace import Workspace
 from assets.common import EXIT_CODE
 from pipelines.factory import build_definitions
 from pipelines.instance import open_instance, process_tags
 from pipelines.sqlite_reuse import reusing_sqlite
-from urbangrid.errors import InputError, UrbangridError
+from urbangrid.errors import InputError, OutageError, UrbangridError
 
 # The instance still gets every event; the terminal gets the command's own progress.
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
@@ -22,7 +24,7 @@ class Runner:
     def __init__(self, workspace: Workspace) -> None:
         workspace.store.open()
         self.definitions = build_definitions(lambda: workspace)
-        with ExitStack() as stack:
+        with _recording(), ExitStack() as stack:
             stack.enter_context(reusing_sqlite())
             self.instance = stack.enter_context(open_instance(workspace))
             self._resources = stack.pop_all()
@@ -41,17 +43,27 @@ class Runner:
         ops: dict[str, Any] | None = None,
     ) -> dg.ExecuteInProcessResult:
         """Run a job, or some of its assets. A failed run raises the error that stopped it."""
-        result = self.definitions.resolve_job_def(job).execute_in_process(
-            run_config=_QUIET | ({"ops": ops} if ops else {}),
-            instance=self.instance,
-            partition_key=partition_key,
-            asset_selection=assets,
-            tags=process_tags(),
-            raise_on_error=False,
-        )
+        with _recording():
+            result = self.definitions.resolve_job_def(job).execute_in_process(
+                run_config=_QUIET | ({"ops": ops} if ops else {}),
+                instance=self.instance,
+                partition_key=partition_key,
+                asset_selection=assets,
+                tags=process_tags(),
+                raise_on_error=False,
+            )
         if not result.success:
             raise _error_of(result)
         return result
+
+
+@contextmanager
+def _recording() -> Iterator[None]:
+    try:
+        yield
+    except OperationalError as error:
+        advice = "is the disk full?" if isinstance(error.orig, sqlite3.Error) else "is its database up?"
+        raise OutageError(f"Dagster cannot record the run: {error.orig}; {advice}") from None
 
 
 def _error_of(result: dg.ExecuteInProcessResult) -> BaseException:

@@ -108,7 +108,8 @@ def block_bootstrap(
         scores.append(score(times_drawn.astype(float)[:, block]))
     defined = np.concatenate(scores)
     defined = defined[np.isfinite(defined)]
-    if len(defined) < resamples / 2:
+    # Of two blocks, half the resamples repeat one, and the other half are the sample itself.
+    if len(defined) < 0.6 * resamples:
         return Interval(value, np.nan, np.nan)
     low, high = np.quantile(defined, [(1 - level) / 2, (1 + level) / 2])
     return Interval(value, float(low), float(high))

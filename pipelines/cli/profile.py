@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from math import isnan
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -113,7 +114,8 @@ def _print_scores(title: str, rows: "pd.DataFrame") -> None:
     from rich.table import Table
 
     def figure(row: dict[str, float], name: str) -> str:
-        return f"{row[name]:.3f} ({row[f'{name}_low']:.2f} to {row[f'{name}_high']:.2f})".replace("nan", "-")
+        low, high = row[f"{name}_low"], row[f"{name}_high"]
+        return f"{row[name]:.3f}".replace("nan", "-") + ("" if isnan(low) else f" ({low:.2f} to {high:.2f})")
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     table.add_column("method", overflow="fold")

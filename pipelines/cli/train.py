@@ -110,4 +110,5 @@ def train_and_report(workspace: "Workspace", stages: Sequence[StageName], *, eva
     console.print()
     for result in results:
         console.print(f"{result.stage:<10}{workspace.store.locate(result.folder)}")
-        console.print(" " * 10 + ", ".join(f"{key} {value}" for key, value in result.facts.items()))
+        facts = (f"{key} {value}" for key, value in result.facts.items() if key != "base revision")
+        console.print(" " * 10 + ", ".join(facts))

@@ -73,7 +73,7 @@ def write_demo(project_file: Path) -> Path:
             "collaboration": {"enabled": False},  # it needs torch
             "ablations": "none",
         },
-        "training": "cpu",
+        "training": {"preset": "cpu", "lora": {"indicators": ["population"], "steps": 20}},
         "cities": cities,
     }
     # The project file comes last, so that it marks the inputs as whole.

@@ -87,6 +87,7 @@ def test_a_new_year_and_a_late_source_arrive_by_themselves(deployment, server):
 
         def refreshes():
             assert not [run for run in runs() if run.is_failure]
+            assert "Traceback" not in (deployment.folder / "daemon.log").read_text()
             return len([run for run in runs(sensor_name="follow_indicators") if run.is_success])
 
         def tasks():

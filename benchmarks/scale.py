@@ -1,0 +1,101 @@
+"""Time and peak memory of builds on generated cities.
+
+    python -m benchmarks.scale [fleet] [million] [growth] [dask]
+
+Each build is a new process with an empty output and cache. Nothing else should be running.
+"""
+
+import sys
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from distributed import LocalCluster
+
+from benchmarks.costs import Cost, run
+from benchmarks.scale_inputs import write_city, write_project
+
+Rows = Iterator[tuple[str, Cost]]
+
+_WITHOUT_DAGSTER = "import sys; from tests.support.projects import publish; publish(sys.argv[1])"
+_numbers = count()
+
+
+def city(folder: Path, side_m: int, blocks: int, years: range, coarser: float = 1) -> dict[str, Any]:
+    number = next(_numbers)
+    return write_city(folder / f"city-{number}", number, side_m, blocks, years, coarser)
+
+
+def project(folder: Path, cities: list[dict[str, Any]], years: range, cell_size: int, **more: Any) -> Path:
+    return write_project(folder / f"project-{next(_numbers)}", cities, years, cell_size, **more)
+
+
+def build(config: Path, workers: int = 1) -> Cost:
+    return run("-m", "pipelines", "build", config, "--workers", workers)
+
+
+def fleet(folder: Path) -> Rows:
+    """38 cities x 13 years, each of 20 km, about 290 cells and 6,400 features."""
+    years = range(2012, 2025)
+    cities = [city(folder, 20_000, 40, years) for _ in range(38)]
+    yield "cold, one worker", build(project(folder, cities, years, 1280))
+    yield "cold, two workers", build(config := project(folder, cities, years, 1280), workers=2)
+    yield "nothing to do", build(config, workers=2)
+    yield "cold, without Dagster", run("-c", _WITHOUT_DAGSTER, project(folder, cities, years, 1280))
+
+
+def million(folder: Path) -> Rows:
+    """A region of 100 km with 360,000 features."""
+    years = range(2020, 2021)
+    region = [city(folder, 100_000, 300, years)]
+    yield "100,000 cells", build(project(folder, region, years, 316))
+    yield "1,000,000 cells", build(project(folder, region, years, 100))
+
+
+def growth(folder: Path) -> Rows:
+    """Four cities of 20 km in one year, each of 2,500 cells and 14,400 features."""
+    years = range(2020, 2021)
+    usual = [city(folder, 20_000, 60, years) for _ in range(4)]
+    yield "as described", build(project(folder, usual, years, 400))
+    yield "10 x the cells", build(project(folder, usual, years, 126))
+    yield (
+        "10 x the features",
+        build(project(folder, [city(folder, 20_000, 190, years) for _ in usual], years, 400)),
+    )
+    decade = range(2011, 2021)
+    yield (
+        "10 x the partitions",
+        build(project(folder, [city(folder, 20_000, 60, decade) for _ in usual], decade, 400)),
+    )
+
+
+def dask(folder: Path) -> Rows:
+    """A region of 50 km with 250,000 cells and 90,000 features. Only the time includes the workers'."""
+    years = range(2020, 2021)
+    region = [city(folder, 50_000, 150, years)]
+    yield "no cluster", build(project(folder, region, years, 100))
+    for workers in (1, 2):
+        options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+        with LocalCluster(n_workers=workers, **options) as cluster:
+            config = project(folder, region, years, 100, dask={"scheduler": cluster.scheduler_address})
+            yield f"{workers} Dask worker(s)", build(config)
+
+
+def main(names: list[str]) -> None:
+    for study in (fleet, million, growth, dask):
+        if names and study.__name__ not in names:
+            continue
+        print(f"\n{study.__name__}: {study.__doc__}\n")
+        print("| Build | Seconds | Against the first | CPU seconds | Peak MB |\n|---|--:|--:|--:|--:|")
+        with TemporaryDirectory() as folder:
+            first = None
+            for name, cost in study(Path(folder)):
+                first = first or cost
+                times = f"{cost.seconds:.1f} | {cost.seconds / first.seconds:.2f} | {cost.cpu_seconds:.1f}"
+                print(f"| {name} | {times} | {cost.peak_mb:,.0f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,144 @@
+"""Every stage for a few steps on real small weights, through the command, Pipes and accelerate."""
+
+import json
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+import yaml
+
+from assets.build.workspace import Workspace
+from pipelines.instance import open_instance
+from sources.demo import write_town
+from sources.demo.town import Town
+from tests.support.processes import family_of, wait_for
+from tests.support.profiles import small_project
+from tests.support.projects import urbangrid, write_project
+from urbangrid.config import load_project
+from urbangrid.store import Store
+from urbangrid.training.results import ADAPTERS, Result
+
+pytestmark = pytest.mark.slow
+
+TINY = {"preset": "cpu", "image_size": 64, "adapter": {"rank": 4, "layers": 2}}
+
+
+def adapter(result):
+    from safetensors.numpy import load_file
+
+    return load_file(result.local_folder() / "adapter_model.safetensors")
+
+
+def curves(result):
+    return pd.read_parquet(result.local_folder() / "curves.parquet")
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("town")
+    few = {"max_regions": 1, "max_tasks": 2, "max_tokens": 8}
+    steps = {"sft": {"steps": 3}, "lora": {"steps": 2}, "clip": {"steps": 2}, "inference": few}
+    config = write_project(
+        folder,
+        grid={"cell_size": 240},
+        indicators=["population"],
+        cities={"synthetic-town": write_town(Town("synthetic-town", seed=1, lon=2.6, lat=55.2), folder)},
+        benchmark={"block_size_m": 240, "neural_baselines": False},
+        profile={
+            "regions": "grid",
+            "targets": ["population"],
+            "tools": ["nightlight", "crop_and_zoom"],
+            "gazetteer": "none",
+            "corpus": {"sft": 8, "rl": 4, "max_error": 9},
+            "collaboration": {"enabled": False},
+            "ablations": "none",
+        },
+        training=TINY | steps | {"grpo": {"steps": 1, "group_size": 2, "max_tokens": 8}},
+    )
+    stages = [word for stage in ("sft", "grpo", "lora", "clip") for word in ("--stage", stage)]
+    reply = urbangrid("train", config, *stages)
+    assert reply.code == 0, reply.err
+    return config, Store(folder / "out"), reply
+
+
+@pytest.mark.parametrize("stage", [*ADAPTERS, "urbanclip", "urbanvlp"])
+def test_a_model_s_folder_says_what_it_was_made_of(trained, stage):
+    result = Result.current(trained[1], stage)
+    assert list(result.local_folder().glob("*.safetensors"))
+    assert curves(result)["loss"].notna().all()
+    page = (result.local_folder() / "README.md").read_text()
+    assert yaml.safe_load(page.split("---")[1])["base_model"] == result.card.base_model
+    assert result.card.corpus_hash in page
+    assert "Its data is synthetic" in page
+
+
+@pytest.mark.parametrize("stage", ADAPTERS)
+def test_the_adapter_has_changed(trained, stage):
+    # A new adapter's B matrices are zero.
+    found = adapter(Result.current(trained[1], stage))
+    assert all(values.any() for name, values in found.items() if "lora_B" in name)
+    assert len(found) == 2 * 7 * 2
+
+
+def test_one_adapter_learns_every_modality_and_grpo_starts_from_it(trained):
+    store = trained[1]
+    records = list(map(json.loads, store.read_bytes("profile/corpus/sft.jsonl").splitlines()))
+    assert {record["modality"] for record in records} == {"satellite", "text", "poi", "buildings"}
+    assert Result.current(store, "grpo").card.parents == {"sft": Result.current(store, "sft").id}
+    assert {"reward", "outcome", "format", "process", "kl"} <= set(curves(Result.current(store, "grpo")))
+
+
+def test_scores_reach_the_tables(trained):
+    _, store, reply = trained
+    methods = set(store.read_table("profile/scores.parquet")["method"].to_pylist())
+    assert {"urbanclip", "urbanvlp"} <= methods
+    behaviour = store.read_table(Result.current(store, "agents").file("scores.parquet")).to_pandas()
+    assert behaviour[["model", "rollouts"]].to_numpy().tolist() == [["base", 4], ["sft", 4], ["grpo", 4]]
+    board = store.read_table("benchmark/leaderboard.parquet")["model"].to_pylist()
+    assert "HuggingFaceTB/SmolVLM-256M-Instruct + LoRA" in board
+    assert "Zero-shot" in reply.out
+
+
+def test_progress_reaches_dagster_and_a_second_run_trains_nothing(trained):
+    import dagster as dg
+
+    with open_instance(Workspace(load_project(trained[0]))) as instance:
+        seen = instance.fetch_observations(dg.AssetKey(["training", "grpo"]), limit=1).records
+    assert {"loss", "reward", "progress"} <= set(seen[0].asset_observation.metadata)
+    again = urbangrid("train", trained[0], "--stage", "grpo")
+    assert (again.code, "starting" in again.err) == (0, False)
+
+
+def test_a_killed_stage_frees_its_worker_and_resumes_to_the_same_weights(tmp_path):
+    def project(steps):
+        text_model = {"model": "HuggingFaceTB/SmolLM2-135M-Instruct", "checkpoint_steps": 2}
+        # A launcher that only passes the command on, as ssh does.
+        training = TINY | text_model | {"sft": {"steps": steps}, "launcher": "sh -c {command}"}
+        return [
+            "train",
+            small_project(tmp_path, top={"training": training}),
+            "--stage",
+            "sft",
+            "--no-evaluation",
+        ]
+
+    store = Store(tmp_path / "out")
+    assert urbangrid(*project(1)).code == 0
+    good = Result.current(store, "sft")
+    with subprocess.Popen([sys.executable, "-m", "pipelines", *project(8)]) as run:
+        wait_for(lambda: list(store.workspace.glob("training/*/checkpoints/checkpoint-2/whole")))
+        workers = family_of(run)[1:]
+        run.kill()
+    wait_for(lambda: not [w for w in workers if w.is_running() and w.status() != "zombie"])
+    assert Result.current(store, "sft").id == good.id
+
+    resumed = urbangrid(*project(8))
+    assert resumed.code == 0, resumed.err
+    assert "sft: 0 of 8" not in resumed.err
+    assert urbangrid(*project(8), "--output", tmp_path / "clean").code == 0
+    ours, clean = Result.current(store, "sft"), Result.current(Store(tmp_path / "clean"), "sft")
+    assert curves(ours)["step"].tolist() == list(range(1, 9))
+    assert ours.id == clean.id != good.id
+    for name, values in adapter(clean).items():
+        assert adapter(ours)[name] == pytest.approx(values, abs=1e-5)
