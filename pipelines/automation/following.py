@@ -68,7 +68,9 @@ def _condition(spec: dg.AssetSpec) -> "When[Any]":
         # They copy every image, so they are kept up only once someone has asked for them.
         news &= ~When.missing()
     else:
-        news |= (When.missing() & any_input(~When.missing())).newly_true().with_label("newly_possible")
+        is_possible = (When.missing() & any_input(~When.missing())).newly_true()
+        # Its input may have just come from a run that will go on to make it.
+        news |= (is_possible & ~When.in_progress()).with_label("newly_possible")
     # Not `since_last_handled`, which would forget a change that came while this asset's own run was reading.
     is_due = news.since(When.newly_requested())
     return (is_due & ~any_input(When.in_progress()) & ~When.in_progress()).with_label("follows_its_inputs")

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from assets.benchmark.tasks import TASKS
 from tests.support.deployment import Deployment, compose_config
 from tests.support.files import box, write_raster
 from tests.support.processes import wait_for
@@ -88,7 +89,8 @@ def test_a_new_year_and_a_late_source_arrive_by_themselves(deployment, server):
         def refreshes():
             assert not [run for run in runs() if run.is_failure]
             assert "Traceback" not in (deployment.folder / "daemon.log").read_text()
-            return len([run for run in runs(sensor_name="follow_indicators") if run.is_success])
+            done = [run for run in runs(sensor_name="follow_indicators") if run.is_success]
+            return sum(TASKS in run.asset_selection for run in done)
 
         def tasks():
             return pd.read_parquet(out / "benchmark/tasks.parquet")

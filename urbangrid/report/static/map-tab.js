@@ -44,8 +44,10 @@ class MapTab {
 
     // Nothing is painted while the view is being set.
     this.cells.shapes = null;
-    this.map.invalidateSize({ pan: false });
+    this.map.invalidateSize({ animate: false });
     if (isNew) this.frame();
+    // The panel that opens must not cover the cell that it describes.
+    if (cell >= 0) this.map.panInside(this.selection.getBounds().getCenter(), { padding: [40, 40], animate: false });
     this.paint(problem);
   }
 
