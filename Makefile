@@ -16,7 +16,7 @@ lint: .venv/.ready
 	.venv/bin/mypy
 	.venv/bin/lint-imports
 
-# Real weights, real servers and the browser. Needs chromium on the PATH.
+# Real weights, real servers and the browser. It needs the programs that .ci/run installs.
 test-slow: .venv-ml/.ready
 	.venv-ml/bin/pytest -m slow
 

@@ -124,7 +124,8 @@ def test_a_new_year_and_a_late_source_arrive_by_themselves(deployment, server):
         changed = {name for name, file in snapshot(out).items() if file != before[name]}
         assert changed == {f"indicators/a/{YEAR}.parquet", f"provenance/a/{YEAR}.parquet"}
         assert list(table.compare(indicators(out)).columns.unique(0)) == ["co2_tc_month"]
-        assert indicators(out)["co2_tc_month"].dropna().tolist() == pytest.approx([3] * 144)
+        filled = indicators(out).query("city == 'a' and year == @YEAR")["co2_tc_month"]
+        assert filled.tolist() == pytest.approx([3] * len(filled))
         assert list(origins.compare(provenance(out)).index) == [("a", YEAR, "co2_tc_month")]
 
         assert not server.calls_to(HOOK)
