@@ -32,7 +32,7 @@ def project_scores(config: str, output: str, seeds: int, sweep: bool) -> Iterato
     project = load_project(config, output)
     spec = Profiling(Workspace(project)).spec
     # An offline project uses the encoder only if it has been downloaded.
-    open_encoder(spec.collaboration.encoder, project.model_copy(update={"offline": False}))
+    open_encoder(spec.collaboration.encoder, project.online())
     for seed in range(seeds):
         seeded = spec.model_copy(update={"seed": seed, "ablations": SWEEP if sweep else spec.ablations})
         profiling = Profiling(Workspace(project.model_copy(update={"profile": seeded})))

@@ -30,8 +30,7 @@ class _Material:
 def prepare(workspace: Workspace, order: EvaluationSpec) -> Evaluation:
     project, ablation = workspace.project, order.ablation
     spec = order.model_spec(project.benchmark.models)
-    # Naming a model is asking for it, whatever `offline` says about the project's data.
-    model = open_model(spec, project.model_copy(update={"offline": False}))
+    model = open_model(spec, project.online())
     material = _from_file(workspace, order) if order.tasks_file else _from_store(workspace, order)
     # Other files' ids are not hashes, and may well repeat between files.
     source = order.tasks_file and [(task.task_id, task.prompt) for task in read_tasks(Path(order.tasks_file))]

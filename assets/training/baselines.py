@@ -40,9 +40,10 @@ def train_baseline(job: Job) -> None:
     job.keep_curves(job.session.fit(baseline.trainer(pairs, job.session)))
     safetensors.torch.save_model(baseline.model, job.made / _WEIGHTS)
 
-    rows = np.flatnonzero([bool(region.satellite) for region in regions])
+    rows = [row for row, region in enumerate(regions) if region.satellite]
     features = baseline.features([regions[row] for row in rows]).astype(float)
-    heads, tables = {}, []
+    heads: dict[str, np.ndarray] = {}
+    tables = []
     for study in studies:
         known = study.rows(TRAIN)[rows]
         if known.sum() < _FEWEST_PAIRS:
@@ -59,9 +60,7 @@ def train_baseline(job: Job) -> None:
 
 
 def _baseline(job: Job, *, token_level: bool) -> Baseline:
-    project, spec = job.workspace.project, job.session.spec
-    # Naming a model is asking for it, whatever `offline` says about the project's data.
-    online = project.model_copy(update={"offline": False})
+    online, spec = job.workspace.project.online(), job.session.spec
     transformers.set_seed(spec.seed)
     vision, image_processor = load_pretrained(spec.clip.vision, online, "AutoModel", "AutoImageProcessor")
     text, tokenizer = load_pretrained(spec.clip.text, online, "AutoModel", "AutoTokenizer")

@@ -33,8 +33,6 @@ from urbangrid.training.tables import behaviour_table, conduct, tuning_table
 
 def ask_agents(job: Job) -> None:
     spec, studies = job.session.spec, list(Profiling(job.workspace).studies())
-    # Naming a model is asking for it, whatever `offline` says about the project's data.
-    project = job.workspace.project.model_copy(update={"offline": False})
     runs = (BASE, *job.card.parents)
     asked = {run: [_tasks(study, spec, run) for study in studies] for run in runs}
     total, rows = sum(len(tasks) for own in asked.values() for tasks in own), []
@@ -42,7 +40,7 @@ def ask_agents(job: Job) -> None:
         raise InputError("no labelled region with evidence is in training.inference.splits")
     for run in runs:
         gc.collect()  # the last model's weights
-        agents = ModelAgents(open_model(_model(job, run), project))
+        agents = ModelAgents(open_model(_model(job, run), job.workspace.project.online()))
         for study, tasks in zip(studies, asked[run], strict=True):
             labels = dict(zip(study.ids, study.labels, strict=True))
             for trajectory in agents.trajectories(study, tasks):

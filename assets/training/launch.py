@@ -69,7 +69,7 @@ def _scratch(workspace: Workspace) -> Path:
 def _run(
     context: dg.AssetExecutionContext, workspace: Workspace, stage: Stage, result_id: str, scratch: Path
 ) -> dict[str, Any]:
-    project, log, outcome = workspace.project, scratch / "log.txt", {}
+    project, log = workspace.project, scratch / "log.txt"
     if not project.training.launcher:
         check_hardware(project.training)
     order = {
@@ -102,8 +102,7 @@ def _run(
             _stop(process)
     for message in session.get_custom_messages()[heard:]:
         _pass_on(context, stage, message)
-    for message in session.get_custom_messages():
-        outcome |= message
+    outcome = {key: value for message in session.get_custom_messages() for key, value in message.items()}
     if "error" in outcome:
         raise (InputError if outcome["is_input"] else UrbangridError)(f"{stage.name}: {outcome['error']}")
     if process.returncode or "facts" not in outcome:

@@ -168,6 +168,10 @@ class Project(Section):
         """Whether `years` says `latest`, so that a year may come before its files do."""
         return self._years_grow
 
+    def online(self) -> "Project":
+        """For opening a model that a person has named, whatever `offline` says about the project's data."""
+        return self.model_copy(update={"offline": False})
+
     def grid_of(self, city: str) -> GridSpec:
         return self.cities[city].grid or self.grid
 
