@@ -132,6 +132,8 @@ services:
   gpu:
     <<: *builder
     profiles: [gpu]
+    # As for `code`: the next one frees the pool slot of one that was killed. So run one at a time.
+    hostname: gpu
     build:
       context: .
       target: ml

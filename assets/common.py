@@ -9,7 +9,7 @@ import dagster as dg
 from assets.build.partition import Partition
 from assets.build.workspace import Workspace
 from urbangrid.config import Project
-from urbangrid.errors import InputError, UrbangridError
+from urbangrid.errors import InputError, OutageError, UrbangridError
 
 # Years live in the Dagster instance, so that a running server can gain one.
 YEARS = dg.DynamicPartitionsDefinition(name="years")
@@ -33,12 +33,12 @@ def partition_key(city: str, year: int) -> dg.MultiPartitionKey:
 
 @contextmanager
 def plain_failures() -> Iterator[None]:
-    """Show the product's own errors as their message, and do not retry them."""
+    """Show the product's own errors as their message, and retry none but an outage."""
     try:
         yield
     except UrbangridError as error:
         context = dg.OpExecutionContext.get()
-        if MAX_RETRIES_TAG in context.run_tags:
+        if MAX_RETRIES_TAG in context.run_tags and not isinstance(error, OutageError):
             context.instance.add_run_tags(context.run.run_id, {MAX_RETRIES_TAG: "0"})
         raise dg.Failure(str(error), metadata={EXIT_CODE: error.exit_code}, allow_retries=False) from None
 

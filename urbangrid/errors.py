@@ -31,7 +31,7 @@ class ProviderError(UrbangridError):
 
 
 class OutageError(UrbangridError):
-    """The object storage or the Dask cluster failed. Nothing was published, and a retry may succeed."""
+    """The storage, the Dask cluster or a worker failed. Nothing was published, and a retry may succeed."""
 
 
 class CheckError(UrbangridError):

@@ -62,7 +62,7 @@ def answers(context: dg.AssetExecutionContext, workspace: WorkspaceResource) -> 
 
 @dg.asset(
     key=LEADERBOARD,
-    deps=[BASELINES, ANSWERS],
+    deps=[BASELINES, ANSWERS, dg.AssetKey(["training", "answers"])],
     group_name=GROUP,
     code_version=leaderboard.CODE_VERSION,
     kinds={"parquet"},

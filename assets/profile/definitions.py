@@ -7,8 +7,11 @@ from assets.common import WorkspaceResource, plain_failures
 from assets.profile.profiling import Profiling
 from assets.profile.stages import STAGES, Stage
 from urbangrid.profile import files
+from urbangrid.training.results import AGENTS, URBANCLIP, URBANVLP
 
 _PREVIEW_ROWS = 40
+# Where these exist, their opinions join the table.
+_TRAINED = [dg.AssetKey(["training", name]) for name in (AGENTS, URBANCLIP, URBANVLP)]
 
 
 def stage_key(name: str) -> dg.AssetKey:
@@ -22,7 +25,7 @@ def profile_assets() -> list[dg.AssetsDefinition]:
 def _asset(stage: Stage) -> dg.AssetsDefinition:
     @dg.asset(
         key=stage_key(stage.name),
-        deps=list(map(stage_key, stage.needs)),
+        deps=[*map(stage_key, stage.needs), *(_TRAINED if stage.name == "predictions" else ())],
         group_name="profile",
         code_version=stage.version,
         kinds={"parquet"},

@@ -23,8 +23,7 @@ def stage_key(name: str) -> dg.AssetKey:
 
 
 def stages_of(project: Project) -> list[Stage]:
-    has = {"profile": project.profile is not None, "benchmark": bool(project.cities)}
-    return [stage for stage in STAGES.values() if has[stage.reads]]
+    return [stage for stage in STAGES.values() if project.profile or stage.reads != "profile"]
 
 
 def training_assets(project: Project) -> list[dg.AssetsDefinition]:

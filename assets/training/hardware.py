@@ -1,5 +1,6 @@
 """Whether this machine can do what the project file asks."""
 
+import os
 from importlib.util import find_spec
 
 from urbangrid.config.training import TrainingSpec
@@ -12,7 +13,17 @@ _INSTEAD = (
 )
 
 
-def check_hardware(spec: TrainingSpec) -> None:
+def claim_gpus() -> int:
+    """The number of processes in this launch. Call it before torch is loaded.
+
+    A lone process must see one GPU: with more, transformers splits its batches by DataParallel.
+    """
+    if (processes := int(os.environ.get("WORLD_SIZE", 1))) == 1:
+        os.environ["CUDA_VISIBLE_DEVICES"] = os.environ.get("CUDA_VISIBLE_DEVICES", "0").partition(",")[0]
+    return processes
+
+
+def check_hardware(spec: TrainingSpec, processes: int | None = None) -> None:
     needs_gpu = f"{spec.model} is set to train on a GPU"
     if not all(map(find_spec, _PACKAGES)):
         also = f"; and {needs_gpu}. {_INSTEAD}" if spec.device == "cuda" else ""
@@ -23,7 +34,7 @@ def check_hardware(spec: TrainingSpec) -> None:
 
     if not (found := torch.cuda.device_count()):
         raise InputError(f"{needs_gpu}, and this machine has no GPU that torch can use. {_INSTEAD}")
-    if found < spec.gpus:
+    if found < (processes or spec.gpus):
         raise InputError(f"training.gpus is {spec.gpus}, and this machine has {found}")
 
 

@@ -1,5 +1,6 @@
 """Start a stage's Pipes process, pass on its progress, and publish what it made."""
 
+import json
 import logging
 import os
 import shlex
@@ -20,7 +21,7 @@ from assets.training.cards import result_of
 from assets.training.hardware import check_hardware
 from assets.training.stages import Stage
 from urbangrid.config.training import TrainingSpec
-from urbangrid.errors import InputError, UrbangridError
+from urbangrid.errors import InputError, OutageError, UrbangridError
 from urbangrid.training.results import ADAPTERS, CARD_PAGE, SCORES, Card, Result
 
 PROGRESS = logging.getLogger("urbangrid.training")
@@ -72,12 +73,15 @@ def _run(
     project, log = workspace.project, scratch / "log.txt"
     if not project.training.launcher:
         check_hardware(project.training)
+    # Not a message, as the last of those can come late over NFS. A file is up to date when it is opened.
+    (facts := scratch / "facts.json").write_text("")
     order = {
         "project": project.model_dump(mode="json", exclude_unset=True),
         "project_folder": str(project.resolve(".")),
         "stage": stage.name,
         "id": result_id,
         "scratch": str(scratch),
+        "facts": str(facts),
     }
     _say(context, f"{stage.name}: starting; its log is {log}")
     with (
@@ -102,16 +106,16 @@ def _run(
             _stop(process)
     for message in session.get_custom_messages()[heard:]:
         _pass_on(context, stage, message)
-    outcome = {key: value for message in session.get_custom_messages() for key, value in message.items()}
-    if "error" in outcome:
-        raise (InputError if outcome["is_input"] else UrbangridError)(f"{stage.name}: {outcome['error']}")
-    if process.returncode or "facts" not in outcome:
+    for message in session.get_custom_messages():
+        if "error" in message:
+            raise (InputError if message["is_input"] else UrbangridError)(f"{stage.name}: {message['error']}")
+    if process.returncode or not (found := facts.read_text()):
         ending = "\n".join(log.read_text(errors="replace").splitlines()[-_LINES_SHOWN:])
-        raise UrbangridError(
+        raise OutageError(
             f"{stage.name} ended unfinished, with status {process.returncode}; run it again to go on from "
             f"its last checkpoint. The end of {log}:\n{ending}"
         )
-    return outcome["facts"]
+    return json.loads(found)
 
 
 def _start(words: list[str], log: Path) -> subprocess.Popen[bytes]:

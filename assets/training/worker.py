@@ -1,5 +1,6 @@
 """The Pipes process, which accelerate starts once for each GPU. Only the first one speaks to Dagster."""
 
+import json
 import os
 import sys
 import threading
@@ -11,6 +12,7 @@ from typing import Any
 
 from dagster_pipes import PipesCliArgsParamsLoader, PipesDefaultContextLoader, open_dagster_pipes
 
+from assets.training.hardware import check_hardware, claim_gpus, describe_hardware
 from urbangrid.errors import InputError, UrbangridError
 
 _PROGRESS_EVERY_S = 3
@@ -27,23 +29,25 @@ def main() -> None:
     threading.Thread(target=_die_with_parent, daemon=True).start()
     with open_dagster_pipes(params_loader=parameters) as pipes:
         try:
-            _work(pipes.extras, pipes.report_custom_message)
+            facts = _work(pipes.extras, pipes.report_custom_message)
+            Path(pipes.extras["facts"]).write_text(json.dumps(facts))
             return
         except UrbangridError as error:
             pipes.report_custom_message({"error": str(error), "is_input": isinstance(error, InputError)})
     sys.exit(1)
 
 
-def _work(order: Mapping[str, Any], send: Send) -> None:
+def _work(order: Mapping[str, Any], send: Send) -> dict[str, Any]:
+    processes = claim_gpus()
+
     from assets.build.workspace import Workspace
     from assets.training.cards import result_of
-    from assets.training.hardware import check_hardware, describe_hardware
     from assets.training.stages import STAGES
     from urbangrid.config import parse_project
 
     workspace = Workspace(parse_project(order["project"], Path(order["project_folder"])))
     stage, spec, scratch = STAGES[order["stage"]], workspace.project.training, Path(order["scratch"])
-    check_hardware(spec)
+    check_hardware(spec, processes)
     card = stage.card(workspace)
     if result_of(workspace, card).id != order["id"]:
         raise UrbangridError("its data changed while it waited to start, or that machine sees other files")
@@ -60,8 +64,7 @@ def _work(order: Mapping[str, Any], send: Send) -> None:
         raise UrbangridError(
             "the GPU ran out of memory; lower the stage's micro_batch or batch_size, or training.image_size"
         ) from None
-    hardware = describe_hardware(spec, int(os.environ.get("WORLD_SIZE", 1)))
-    send({"facts": job.facts | {"hardware": hardware}})
+    return job.facts | {"hardware": describe_hardware(spec, processes)}
 
 
 class _Progress:

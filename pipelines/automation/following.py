@@ -52,8 +52,9 @@ def _followers(definitions: dg.Definitions, project: Project) -> set[dg.AssetKey
     assets = [asset for asset in definitions.assets or () if isinstance(asset, dg.AssetsDefinition)]
     chosen = dg.AssetSelection.groups(*project.automation.follow).resolve(assets, allow_missing=True)
     withheld = dg.AssetSelection.assets(*map(stage_key, withheld_stages(project))).downstream()
+    profile = [asset for asset in assets if "profile" in asset.group_names_by_key.values()]
     # Answers are made for a model that a person names.
-    return set(chosen - withheld.resolve(assets)) - {ANSWERS}
+    return set(chosen - withheld.resolve(profile)) - {ANSWERS}
 
 
 def _condition(spec: dg.AssetSpec) -> "When[Any]":

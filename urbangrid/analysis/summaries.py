@@ -136,12 +136,13 @@ def _rows(inside: Inside, catalog: dict[str, Indicator], residents: Residents | 
     for column in cells.measured:
         if (entry := catalog.get(column)) is None or entry.dtype == "string" or entry.auxiliary:
             continue
-        values, record = table[column].to_numpy(), cells.footer.records[column]
-        if entry.domain == "accessibility":
-            # Where OSM covers a cell, null means beyond the search radius: those people are the worst off.
-            values = np.where(np.isnan(values) & (table["osm_share"] > 0), SEARCH_RADIUS_M / 1000, values)
-        known = ~np.isnan(values)
+        record = cells.footer.records[column]
         for statistic, unit in _statistics(entry).items():
+            values = table[column].to_numpy()
+            if statistic in (*REACH_KM, "gini"):
+                # Where OSM covers a cell, null means out of reach: those people are the worst off.
+                values = np.where(np.isnan(values) & (table["osm_share"] > 0), SEARCH_RADIUS_M / 1000, values)
+            known = ~np.isnan(values)
             by_people = statistic not in ("total", "area_mean")
             weights = people if by_people else area
             weighing = residents if by_people else None

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, field_validator
 
 from urbangrid.config.section import Folded, Section, as_list
 
-Group = Annotated[Literal["benchmark", "analysis", "profile", "training"], Folded]
+Group = Annotated[Literal["benchmark", "analysis", "profile"], Folded]
 
 
 def _groups(value: Any) -> Any:

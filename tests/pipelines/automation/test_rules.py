@@ -6,7 +6,7 @@ import dagster as dg
 import pytest
 
 from assets.build.workspace import Workspace
-from assets.common import partition_key
+from assets.common import MAX_RETRIES_TAG, partition_key, plain_failures
 from assets.indicators import INDICATORS
 from pipelines.automation import automated_definitions
 from pipelines.automation.alarms import report_failure
@@ -18,7 +18,7 @@ from tests.support.projects import indicators, publish, snapshot, write_project
 from tests.support.server import Reply
 from urbangrid import clock
 from urbangrid.config import load_project, parse_project
-from urbangrid.errors import InputError, ProviderError
+from urbangrid.errors import InputError, OutageError, ProviderError
 
 pytestmark = pytest.mark.filterwarnings("ignore::dagster.BetaWarning")
 
@@ -175,6 +175,29 @@ def test_a_new_corpus_trains_only_where_the_project_opts_in(deploy, opted_in):
     deployed.instance.report_runless_asset_event(dg.AssetMaterialization("profile_corpus"))
     trained = {key for key in deployed.followers() if key.startswith("training")}
     assert trained == ({"training/sft", "training/agents"} if opted_in else set())
+
+
+def test_trained_models_reach_the_tables_and_a_paid_stage_holds_back_only_the_profile(deploy):
+    teacher = {"teacher": "big@http://127.0.0.1:9/v1"}
+    deployed = deploy(profile={"regions": "grid", "targets": ["population"], "corpus": teacher})
+    deployed.followers()
+    for stage in ("agents", "answers"):
+        deployed.instance.report_runless_asset_event(dg.AssetMaterialization(["training", stage]))
+    followers = deployed.followers()
+    assert {"profile_predictions", "profile_scores", "benchmark/leaderboard", "analysis/report"} <= followers
+    assert "profile_corpus" not in followers
+
+
+@pytest.mark.parametrize(("error", "retries"), [(OutageError, "2"), (InputError, "0")])
+def test_only_what_may_pass_is_retried(error, retries):
+    @dg.asset
+    def failing():
+        with plain_failures():
+            raise error("no")
+
+    instance = dg.DagsterInstance.ephemeral()
+    dg.materialize([failing], instance=instance, tags={MAX_RETRIES_TAG: "2"}, raise_on_error=False)
+    assert [run.tags[MAX_RETRIES_TAG] for run in instance.get_runs()] == [retries]
 
 
 def test_a_failed_run_reaches_the_webhook_with_its_cause(deploy, tmp_path, hook):

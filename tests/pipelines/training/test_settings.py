@@ -1,6 +1,8 @@
 """What `train` decides before any weights are loaded."""
 
+import os
 import shlex
+from unittest import mock
 
 import pytest
 
@@ -43,6 +45,20 @@ def test_a_launcher_gets_the_command_as_words_or_as_one_quoted_line():
     ]
     remote = command(TrainingSpec(gpus=2, launcher="ssh box {command}"), "grpo", arguments)
     assert (remote[:2], shlex.split(remote[2])) == (["ssh", "box"], local)
+
+
+@pytest.mark.parametrize(
+    ("given", "seen"),
+    [
+        ({}, "0"),
+        ({"CUDA_VISIBLE_DEVICES": "2,3"}, "2"),
+        ({"CUDA_VISIBLE_DEVICES": "2,3", "WORLD_SIZE": "2"}, "2,3"),
+    ],
+)
+def test_a_lone_process_sees_one_of_the_gpus_that_it_was_given(given, seen):
+    with mock.patch.dict(os.environ, given, clear=True):
+        hardware.claim_gpus()
+        assert os.environ["CUDA_VISIBLE_DEVICES"] == seen
 
 
 def test_a_launcher_that_fails_leaves_no_model_and_shows_its_words(tmp_path):

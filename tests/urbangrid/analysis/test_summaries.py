@@ -7,6 +7,7 @@ from exactextract import exact_extract
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support.files import OsmMap
 from tests.support.outputs import coast, row_of_cells
 from tests.support.projects import indicators, publish, urbangrid, write_project
 from urbangrid.analysis.published import Published
@@ -80,3 +81,13 @@ def test_las_palmas_has_the_people_inside_its_boundary(reference, tmp_path):
     cells = indicators(tmp_path / "out")
     assert rows["value"][2020, "population", "total"] == pytest.approx(direct, rel=0.001)
     assert (cells["population"] * cells["inside_share"]).sum() < 0.97 * direct
+
+
+def test_people_out_of_reach_count_in_a_share_but_lend_no_distance_to_a_mean(tmp_path):
+    config = row_of_cells(tmp_path, years=[2020])
+    osm = OsmMap()
+    osm.way((0, 500), (500, 500), (3000, 500), highway="residential")
+    osm.write(tmp_path / "a.osm")
+    rows = summarize(Published(publish(config))).to_pandas().set_index(KEY).loc[2020, "dist_supermarket_km"]
+    assert rows.loc["share_within_1km", ["value", "coverage"]].tolist() == [0, 1]
+    assert np.isnan(rows["value"]["population_mean"])
