@@ -29,7 +29,7 @@ test-slow: .venv-ml/.ready
 # pip installs torch, as it follows the machine's own choice of a CPU or a CUDA build.
 .venv-ml/.ready: requirements/ml.lock .venv/.ready
 	$(PYTHON) -m venv .venv-ml
-	.venv/bin/uv pip install --quiet --python .venv-ml --no-deps -r $< --editable .
+	.venv/bin/uv pip install --quiet --python .venv-ml --compile-bytecode --no-deps -r $< --editable .
 	.venv-ml/bin/pip install --quiet --constraint $< --requirement requirements/torch.txt
 	touch $@
 

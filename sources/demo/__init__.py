@@ -73,7 +73,12 @@ def write_demo(project_file: Path) -> Path:
             "collaboration": {"enabled": False},  # it needs torch
             "ablations": "none",
         },
-        "training": {"preset": "cpu", "lora": {"indicators": ["population"], "steps": 20}},
+        "training": {
+            "preset": "cpu",
+            "grpo": {"steps": 1},
+            "lora": {"indicators": ["population"]},
+            "inference": {"max_regions": 1},
+        },
         "cities": cities,
     }
     # The project file comes last, so that it marks the inputs as whole.

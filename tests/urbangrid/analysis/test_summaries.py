@@ -88,6 +88,7 @@ def test_people_out_of_reach_count_in_a_share_but_lend_no_distance_to_a_mean(tmp
     osm = OsmMap()
     osm.way((0, 500), (500, 500), (3000, 500), highway="residential")
     osm.write(tmp_path / "a.osm")
-    rows = summarize(Published(publish(config))).to_pandas().set_index(KEY).loc[2020, "dist_supermarket_km"]
+    rows = summarize(Published(publish(config))).to_pandas().set_index("statistic")
+    rows = rows[rows["indicator"] == "dist_supermarket_km"]
     assert rows.loc["share_within_1km", ["value", "coverage"]].tolist() == [0, 1]
     assert np.isnan(rows["value"]["population_mean"])
