@@ -24,7 +24,7 @@ ENVIRONMENT = os.environ | {"PYTHONPATH": str(ROOT / "tests/support/guard")}
 def install(source, folder):
     """Without extras, so there is no torch. Returns the folder of its programs."""
     subprocess.run([UV, "venv", "--quiet", "--python", sys.executable, folder], check=True)
-    options = ["--quiet", "--compile-bytecode", "--constraint", ROOT / "requirements/base.lock"]
+    options = ["--quiet", "--constraint", ROOT / "requirements/base.lock"]
     subprocess.run([UV, "pip", "install", "--python", folder, *options, source], check=True)
     return folder / "bin"
 
@@ -57,7 +57,7 @@ def test_the_demo_builds_indicators_tasks_and_profiles(demo):
     board = pd.read_parquet(demo / "benchmark/leaderboard.parquet")
     assert set(board["task"]) == {"estimate", "forecast", "trend"}
     assert board["synthetic"].all()
-    assert (board.query("model == 'boosting' and indicator == 'building_coverage'")["skill"] > 0).sum() == 3
+    assert (board.query("model == 'boosting' and indicator == 'population'")["skill"] > 0).sum() == 3
     assert pd.read_parquet(demo / "profile/predictions.parquet")["synthetic"].all()
 
     records = pd.read_parquet(demo / "provenance")

@@ -15,7 +15,7 @@ class MapTab {
     this.selection = L.polygon([], { color: "#d1242f", weight: 3, fill: false, interactive: false }).addTo(map);
     map.on("click", (event) => choose({ cell: this.city?.ids[this.cellAt(event)] }));
     map.on("mousemove", (event) => this.hover(event));
-    map.on("mouseout movestart", () => (byId("hover").hidden = true));
+    map.on("mouseout movestart click", () => (byId("hover").hidden = true));
   }
 
   async show() {
