@@ -3,12 +3,15 @@ import sys
 
 import pytest
 
-from tests.support.guard.sitecustomize import OutsideConnectionError
+
+def refused():
+    """By its message: a parallel worker has the guard twice, as `sitecustomize` and from conftest."""
+    return pytest.raises(BaseException, match=r"tests may not contact provider\.invalid")
 
 
 def test_outside_hosts_are_refused_before_any_packet_is_sent():
-    with pytest.raises(OutsideConnectionError):
+    with refused():
         socket.getaddrinfo("provider.invalid", 443)
     # Raising the audit event by hand opens no socket.
-    with pytest.raises(OutsideConnectionError):
+    with refused():
         sys.audit("socket.connect", None, ("provider.invalid", 443))
