@@ -16,7 +16,7 @@ class Cost:
 
 
 def run(*arguments: object) -> Cost:
-    """Peak memory is that of the largest process."""
+    """Peak memory is that of the largest process, and on Linux never below this one's."""
     # pyrosm keeps what it has read in the temporary folder, which would serve the next method.
     with TemporaryDirectory() as scratch:
         command, environment = [sys.executable, *map(str, arguments)], os.environ | {"TMPDIR": scratch}

@@ -12,12 +12,13 @@ from rasterio.transform import from_origin
 
 from tests.support.projects import indicators, write_project
 
+# Not ru_maxrss, which starts at the peak of the parent, and that may have held models.
 CHILD = """
-import resource, sys
+import sys
 from tests.support.projects import publish
 
 publish(sys.argv[1])
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024)
+print(int(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0]) * 1024)
 """
 
 
