@@ -7,8 +7,9 @@ UV := uv==0.13.15
 demo: .venv/.ready
 	.venv/bin/urbangrid demo
 
+# One thread for each worker: OpenMP threads that share a core spend their time waiting on each other.
 test: .venv/.ready
-	.venv/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/.ready
 	.venv/bin/ruff check
